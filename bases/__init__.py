@@ -1,0 +1,5 @@
+"""State graphs, their Laplacians, and the bases built from them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

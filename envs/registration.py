@@ -1,0 +1,1 @@
+"""Gymnasium ids of the environments, registered on import."""

@@ -1,0 +1,1 @@
+"""Minimization by matching eigenvectors (Masatran and Ravindran)."""
