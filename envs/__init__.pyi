@@ -1,0 +1,3 @@
+from .mdp import TabularMDP as TabularMDP
+from .rollouts import collect as collect
+from .transitions import Transitions as Transitions

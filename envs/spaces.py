@@ -1,0 +1,226 @@
+"""Observations of any supported space as rows of numbers, and spaces in saved files."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from .archive import State
+from .arrays import FloatArray, IntArray
+from .checks import check_finite
+
+MAX_DISCRETE = 2**53  # The largest range in which float64 holds every integer.
+_IMAGE_SIZE = 1024
+
+
+class _Leaf(NamedTuple):
+    path: tuple[Any, ...]
+    shape: tuple[int, ...]
+    first: list[int]
+    counts: list[int]  # Values of each column; 0 for a continuous one.
+
+
+class ObservationCodec:
+    """Checks observations of `space` and flattens them to rows of `size` numbers.
+
+    It takes `Discrete` (one column), `Box`, `MultiDiscrete`, `MultiBinary`, and `Tuple` or `Dict`
+    of these. `discrete` says that there is no `Box` among them; `n_states` is then their number of
+    values, and otherwise None. `name` is what error messages call the values.
+
+    >>> codec = ObservationCodec(spaces.Tuple([spaces.Discrete(3, start=1), spaces.Discrete(2)]))
+    >>> codec.row((3, 1)).tolist(), codec.keys(codec.rows([(1, 0), (3, 1)])).tolist()
+    ([3.0, 1.0], [0, 5])
+    """
+
+    def __init__(self, space: Space[Any], name: str = "observation") -> None:
+        self.space = space
+        self.name = name
+        self.nested = isinstance(space, spaces.Tuple | spaces.Dict)
+        self._leaves = list(_leaves(space, (), name))
+        first = [value for leaf in self._leaves for value in leaf.first]
+        counts = [count for leaf in self._leaves for count in leaf.counts]
+        if not counts:
+            raise ValueError(f"the {name} space {space} holds no numbers")
+        self.size = len(counts)
+        self.discrete = all(counts)
+        self.n_states = math.prod(counts) if self.discrete else None
+        self._shape = (self.size,) if self.nested else self._leaves[0].shape
+        self._ranges = [(i, first[i], first[i] + n) for i, n in enumerate(counts) if n]
+
+    def is_single(self, observation: Any) -> bool:
+        """Tell one observation from a batch of them."""
+        if not self.nested or isinstance(observation, np.ndarray):
+            return np.ndim(observation) <= len(self._shape)
+        leaf = self._leaves[0]
+        if isinstance(observation, list) and not (observation and np.isscalar(observation[0])):
+            return False
+        return np.ndim(self._part(observation, leaf)) <= len(leaf.shape)
+
+    def row(self, observation: Any) -> FloatArray:
+        """Return one observation as a new array of shape (size,)."""
+        if self.nested and not isinstance(observation, np.ndarray):
+            row = np.array(self._numbers(observation), dtype=np.float64)
+        else:
+            row = np.array(observation, dtype=np.float64)
+        if row.shape != self._shape and row.shape != (self.size,):
+            raise self._wrong_shape(row.shape)
+        row = row.ravel()
+        values = row.tolist()
+        if not math.isfinite(sum(values)):
+            check_finite(self.name, row)
+        for column, low, high in self._ranges:
+            value = values[column]
+            if not (low <= value < high and value.is_integer()):
+                raise self._outside(value)
+        return row
+
+    def rows(self, batch: Any) -> FloatArray:
+        """Return a batch as an array of shape (batch, size), which may share memory with it.
+
+        `batch` is in Gymnasium's batched form, or a list of observations, or such rows already.
+        """
+        if not self.nested or isinstance(batch, np.ndarray):
+            rows = self._flatten(batch, self._shape)
+        elif isinstance(batch, list):
+            rows = self._flatten([self.row(item) for item in batch], self._shape)
+        else:
+            rows = np.hstack(
+                [self._flatten(self._part(batch, leaf), leaf.shape) for leaf in self._leaves]
+            )
+        check_finite(f"{self.name}s", rows)
+        for column, low, high in self._ranges:
+            values = rows[:, column]
+            wrong = (values < low) | (values >= high) | (values != np.floor(values))
+            if wrong.any():
+                raise self._outside(values[wrong.argmax()])
+        return rows
+
+    def keys(self, rows: FloatArray) -> IntArray:
+        """Number the checked `rows` of a discrete space from 0 to `n_states` - 1."""
+        if self.n_states is None or self.n_states >= 2**63:
+            raise ValueError(f"{self.space} has too many values to number them")
+        keys = np.zeros(len(rows), dtype=np.int64)
+        for column, low, high in self._ranges:
+            keys *= high - low
+            keys += rows[:, column].astype(np.int64) - low
+        return keys
+
+    def _numbers(self, observation: Any) -> list[Any]:
+        numbers = []
+        for leaf in self._leaves:
+            part = self._part(observation, leaf)
+            if not leaf.shape and isinstance(part, int):
+                numbers.append(part)
+            elif (array := np.asarray(part)).size == len(leaf.counts):
+                numbers += array.ravel().tolist()
+            else:
+                raise self._wrong_shape(array.shape)
+        return numbers
+
+    def _part(self, observation: Any, leaf: _Leaf) -> Any:
+        try:
+            for key, length in leaf.path:
+                if length is not None and len(observation) != length:
+                    raise IndexError(f"it has {len(observation)} parts, not {length}")
+                observation = observation[key]
+        except (LookupError, TypeError) as error:
+            raise ValueError(f"the {self.name} does not fit {self.space}: {error!r}") from None
+        return observation
+
+    def _flatten(self, batch: Any, shape: tuple[int, ...]) -> FloatArray:
+        array = np.asarray(batch, dtype=np.float64)
+        size = math.prod(shape)
+        fits = array.ndim > 0 and array.shape[1:] in (shape, (size,))
+        if not fits and array.shape != (0,):
+            raise ValueError(
+                f"{self.name}s have shape {array.shape}, but a batch of {self.space} has shape "
+                f"({', '.join(['n', *map(str, shape)])}{'' if shape else ','})"
+            )
+        return np.ascontiguousarray(array.reshape(len(array), size))
+
+    def _wrong_shape(self, shape: tuple[int, ...]) -> ValueError:
+        return ValueError(f"an {self.name} of shape {shape} does not fit {self.space}")
+
+    def _outside(self, value: float) -> ValueError:
+        return ValueError(f"{self.name} value {value:.16g} is outside {self.space}")
+
+
+def _leaves(space: Space[Any], path: tuple[Any, ...], name: str) -> Iterator[_Leaf]:
+    if isinstance(space, spaces.Tuple):
+        for index, part in enumerate(space.spaces):
+            yield from _leaves(part, (*path, (index, len(space))), name)
+    elif isinstance(space, spaces.Dict):
+        for key, part in space.spaces.items():
+            yield from _leaves(part, (*path, (key, None)), name)
+    else:
+        first, counts = _columns(space, name)
+        if any(abs(low) + count > MAX_DISCRETE for low, count in zip(first, counts, strict=True)):
+            raise ValueError(f"{space} is too large: its values must stay below 2**53")
+        yield _Leaf(path, tuple(space.shape or ()), first, counts)
+
+
+def _columns(space: Space[Any], name: str) -> tuple[list[int], list[int]]:
+    if isinstance(space, spaces.Discrete):
+        return [int(space.start)], [int(space.n)]
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.start.ravel().tolist(), space.nvec.ravel().tolist()
+    if isinstance(space, spaces.MultiBinary):
+        return [0] * math.prod(space.shape), [2] * math.prod(space.shape)
+    if not isinstance(space, spaces.Box):
+        raise ValueError(
+            f"the {name} space {space} is not supported; wrap the environment so that it gives "
+            "Discrete, Box, MultiDiscrete or MultiBinary values, or a Tuple or Dict of these"
+        )
+    size = math.prod(space.shape)
+    pixels = space.dtype == np.uint8 and (len(space.shape) > 2 or bool((space.high == 255).all()))
+    if len(space.shape) > 1 and (pixels or size >= _IMAGE_SIZE):
+        raise ValueError(
+            f"{name}s of shape {space.shape} are images, and eigenrl needs a low-dimensional or "
+            "discrete state; map them to a few numbers with gymnasium.wrappers."
+            "TransformObservation, or use Stable-Baselines3's CnnPolicy"
+        )
+    return [0] * size, [0] * size
+
+
+def space_to_state(space: Space[Any]) -> State:
+    """Describe a supported space by JSON values and arrays."""
+    if isinstance(space, spaces.Tuple):
+        return {"kind": "Tuple", "parts": [space_to_state(part) for part in space.spaces]}
+    if isinstance(space, spaces.Dict):
+        parts = [space_to_state(part) for part in space.spaces.values()]
+        return {"kind": "Dict", "keys": list(space.spaces), "parts": parts}
+    if isinstance(space, spaces.Discrete):
+        size = {"n": int(space.n), "start": int(space.start), "dtype": str(space.dtype)}
+        return {"kind": "Discrete", **size}
+    if isinstance(space, spaces.MultiDiscrete):
+        return {"kind": "MultiDiscrete", "nvec": space.nvec, "start": space.start}
+    if isinstance(space, spaces.MultiBinary):
+        return {"kind": "MultiBinary", "n": np.asarray(space.n).tolist()}
+    if isinstance(space, spaces.Box):
+        return {"kind": "Box", "low": space.low, "high": space.high}
+    raise ValueError(f"cannot save the space {space}")
+
+
+def space_from_state(state: Mapping[str, Any]) -> Space[Any]:
+    """Rebuild the space that `space_to_state` described."""
+    parts = [space_from_state(part) for part in state.get("parts", ())]
+    try:
+        match state["kind"]:
+            case "Tuple":
+                return spaces.Tuple(parts)
+            case "Dict":
+                return spaces.Dict(list(zip(state["keys"], parts, strict=True)))
+            case "Discrete":
+                return spaces.Discrete(state["n"], start=state["start"], dtype=state["dtype"])
+            case "MultiDiscrete":
+                nvec = state["nvec"]
+                return spaces.MultiDiscrete(nvec, dtype=nvec.dtype, start=state["start"])
+            case "MultiBinary":
+                return spaces.MultiBinary(state["n"])
+            case "Box":
+                return spaces.Box(state["low"], state["high"], dtype=state["low"].dtype)
+    except AssertionError as error:
+        raise ValueError(f"its {state['kind']} space is malformed: {error}") from error
+    raise ValueError(f"unknown kind of space {state['kind']!r}")
