@@ -1,0 +1,136 @@
+"""Native vector environments, which step all their copies in a few array operations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from .actions import action_indices
+from .arrays import BoolArray, FloatArray, IntArray
+from .checks import check_count, check_memory
+from .grids import DirectedTwoRoom, Maze
+from .pendulum import NoisyInvertedPendulum
+from .registration import TIME_LIMITS
+from .simulator import Simulator, States
+
+
+class BatchedEnv(VectorEnv[Any, Any, Any]):
+    """`num_envs` copies of `single`, drawing from one random stream.
+
+    `max_episode_steps` is the registered limit if None, and no limit if -1. Other keywords go to
+    the single environment.
+    """
+
+    kind: type[Simulator]
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        max_episode_steps: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.num_envs = check_count("num_envs", num_envs)
+        check_memory(f"{self.num_envs:,} environments", self.num_envs * 200, "use fewer")
+        if max_episode_steps is None:
+            max_episode_steps = TIME_LIMITS[self.kind.__name__]
+        self._limit = np.iinfo(np.int64).max
+        if max_episode_steps != -1:
+            self._limit = check_count("max_episode_steps", max_episode_steps)
+        self.single = self.kind(render_mode=render_mode, **kwargs)
+        self.render_mode = render_mode
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = {**self.single.metadata, "autoreset_mode": self.autoreset_mode}
+        self.single_observation_space = self.single.observation_space
+        self.single_action_space = self.single.action_space
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._n_actions = int(self.single.action_space.n)
+        self._states: States | None = None
+        self._ages = np.zeros(self.num_envs, dtype=np.int64)
+        self._ended: IntArray = np.empty(0, dtype=np.int64)
+
+    def reset(
+        self, *, seed: int | Sequence[int] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[Any], dict[str, Any]]:
+        """Restart every copy, or those marked in `options["reset_mask"]`."""
+        if isinstance(seed, Sequence):
+            seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
+        super().reset(seed=seed)
+        if unknown := set(options or ()) - {"reset_mask"}:
+            raise ValueError(f"the only reset option is 'reset_mask', not {unknown.pop()!r}")
+        mask = np.asarray(options["reset_mask"]) if options else np.ones(self.num_envs, dtype=bool)
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise ValueError(f"reset_mask must be {self.num_envs} booleans, not {mask!r}")
+        if self._states is None:
+            self._states = self.single.start_many(self.num_envs, self.np_random)
+            super().reset(seed=seed)  # So that a first reset repeats like any later one.
+        self._restart(self._states, np.flatnonzero(mask))
+        self._ended = self._ended[~mask[self._ended]]
+        return self.single.observe_many(self._states), {}
+
+    def step(
+        self, actions: Any
+    ) -> tuple[NDArray[Any], FloatArray, BoolArray, BoolArray, dict[str, Any]]:
+        """Take one action in each copy."""
+        waiting = self._ended
+        if self._states is None:
+            raise ResetNeeded("call reset before step")
+        if len(waiting) and self.autoreset_mode == AutoresetMode.DISABLED:
+            raise ResetNeeded(f"environment {waiting[0]} has ended; reset it with a reset_mask")
+        indices = action_indices(actions, 0, self._n_actions, self.num_envs)
+        states, rewards, terminated = self.single.step_many(self._states, indices, self.np_random)
+        self._states = states
+        self._ages += 1
+        if len(waiting):
+            self._restart(states, waiting)
+            rewards[waiting], terminated[waiting] = 0.0, False
+        truncated = self._ages >= self._limit
+        ended = terminated | truncated
+        self._ended = ended.nonzero()[0]
+        info = {}
+        if len(self._ended) and self.autoreset_mode == AutoresetMode.SAME_STEP:
+            info = self._final_info(states, ended)
+            self._restart(states, self._ended)
+            self._ended = self._ended[:0]
+        return self.single.observe_many(states), rewards, terminated, truncated, info
+
+    def render(self) -> tuple[Any, ...] | None:
+        """Render every copy in `render_mode`."""
+        if self._states is None:
+            raise ResetNeeded("call reset before render")
+        return tuple(map(self.single.picture, self._states)) if self.render_mode else None
+
+    def _restart(self, states: States, copies: IntArray) -> None:
+        states[copies] = self.single.start_many(len(copies), self.np_random)
+        self._ages[copies] = 0
+
+    def _final_info(self, states: States, ended: BoolArray) -> dict[str, Any]:
+        finals = np.empty(self.num_envs, dtype=object)
+        observations = self.single.observe_many(states[self._ended])
+        finals[self._ended] = np.fromiter(observations, dtype=object, count=len(observations))
+        masks = {"_final_obs": ended, "_final_info": ended.copy()}
+        return {"final_obs": finals, "final_info": {}, **masks}
+
+
+class VectorDirectedTwoRoom(BatchedEnv):
+    """Many copies of `DirectedTwoRoom`."""
+
+    kind = DirectedTwoRoom
+
+
+class VectorNoisyInvertedPendulum(BatchedEnv):
+    """Many copies of `NoisyInvertedPendulum`."""
+
+    kind = NoisyInvertedPendulum
+
+
+class VectorMaze(BatchedEnv):
+    """Many copies of `Maze`."""
+
+    kind = Maze
