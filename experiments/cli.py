@@ -1,0 +1,76 @@
+"""The `eigenrl` command. Each sub-command is a module of `commands`, imported when it is used."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from .options import whole_number
+
+COMMANDS = {
+    "train": "train RPI on an environment and measure its return",
+    "minimize": "shrink a tabular model by its symmetries, and solve it",
+    "basis": "fit a Laplacian basis to random rollouts, and draw it",
+    "compare": "compare RPI with Stable-Baselines3's agents",
+    "reproduce": "repeat an experiment of the two papers",
+}
+_BAD_INPUT = (ValueError, TypeError, OSError, ImportError, MemoryError)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see {self.prog} --help)")
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Parse a command line; `run(args)` of the result carries it out."""
+    parser = _Parser(
+        prog="eigenrl", description="Reinforcement learning from the structure of the state graph."
+    )
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    parser.set_defaults(
+        run=lambda args: print(_version() if args.version else parser.format_help())
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if argv and argv[0] == name:
+            module = importlib.import_module(f".commands.{name}", __package__)
+            _add_shared_arguments(command)
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(argv)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return 0, or 2 after bad input, or 130 after Ctrl-C."""
+    try:
+        args = parse(sys.argv[1:] if argv is None else argv)
+        args.run(args)
+    except _BAD_INPUT as error:
+        print("eigenrl: error:", *(str(error) or repr(error)).split(), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("eigenrl: interrupted", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("options of every command")
+    group.add_argument("--seed", type=whole_number(0), default=0, help="random seed (default: 0)")
+    group.add_argument(
+        "--out",
+        type=lambda text: Path(text).expanduser(),
+        metavar="DIR",
+        help="folder for the result files; another run's are never overwritten",
+    )
+    group.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return f"eigenrl {version('eigenrl')}"

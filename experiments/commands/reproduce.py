@@ -1,0 +1,31 @@
+"""`eigenrl reproduce`: run one of the papers' experiments."""
+
+import argparse
+import importlib
+
+from ..options import add_jobs_argument, whole_number
+from ..outputs import fresh_folder
+
+EXPERIMENTS = ("grid", "pendulum", "noise")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's options."""
+    parser.add_argument(
+        "experiment",
+        choices=EXPERIMENTS,
+        help="the two rooms or the pendulum of Johns and Mahadevan, or the noise table of "
+        "Masatran and Ravindran; the files go to results/EXPERIMENT unless --out is given",
+    )
+    parser.add_argument(
+        "--runs",
+        type=whole_number(),
+        help="fewer runs, for a quick look (default: the full number)",
+    )
+    add_jobs_argument(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Hand `args` to the experiment's module."""
+    args.out = args.out or fresh_folder(args.experiment)
+    importlib.import_module(f"..papers.{args.experiment}", __package__).run(args)

@@ -1,0 +1,51 @@
+"""The files that commands write."""
+
+import csv
+import io
+import itertools
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..envs.archive import PathLike, atomic_write
+from .report import Row, column_names
+
+
+def output_paths(out: PathLike, *names: str) -> list[Path]:
+    """Create the folder `out` and return the paths of `names` in it, refusing any that exists.
+
+    Call it before the work starts, so that a refusal costs nothing.
+    """
+    folder = Path(out)
+    paths = [folder / name for name in names]
+    for path in paths:
+        if os.path.lexists(path):
+            raise FileExistsError(f"{path} exists already; choose another --out, or remove it")
+    if folder.is_file():
+        raise NotADirectoryError(f"{folder} is a file, but --out takes a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(f"cannot write to {folder}; choose another --out")
+    return paths
+
+
+def fresh_folder(name: str) -> Path:
+    """Return the first of `results/NAME`, `results/NAME-2`, ... that holds nothing."""
+    folders = (Path("results", f"{name}-{n}" if n > 1 else name) for n in itertools.count(1))
+    return next(f for f in folders if not (f.is_file() or any(f.glob("*"))))
+
+
+def write_csv(path: PathLike, rows: Sequence[Row]) -> None:
+    """Write records under a header. Text that a spreadsheet would run as a formula gets a `'`."""
+    names = column_names(rows)
+    text = io.StringIO()
+    lines = [names, *([row.get(name) for name in names] for row in rows)]
+    csv.writer(text).writerows(map(_inert, line) for line in lines)
+    with atomic_write(path) as file:
+        file.write(text.getvalue().encode())
+
+
+def _inert(value: Any) -> Any:
+    formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if formula else value

@@ -1,0 +1,103 @@
+"""What commands print: progress on standard error, and a table or JSON on standard output."""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Row: TypeAlias = Mapping[str, Any]
+
+
+def print_report(as_json: bool, result: Row | Sequence[Row], title: str = "") -> None:
+    """Print one record as names beside values, or a list of records as columns."""
+    if as_json:
+        print_json(result)
+    else:
+        print_table(result, title)
+
+
+def print_json(value: Any) -> None:
+    """Print strict JSON, in which NaN and infinity become null."""
+    print(json.dumps(_plain(value), indent=2, default=str))
+
+
+def print_table(result: Row | Sequence[Row], title: str = "") -> None:
+    """Print a table. Underscores in its names become spaces, and no text is read as markup."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    if isinstance(result, Mapping):
+        table.show_header, table.box = False, None
+        rows = [[name.replace("_", " "), value] for name, value in result.items()]
+    else:
+        names = column_names(result)
+        rows = [[row.get(name) for name in names] for row in result]
+        for index, name in enumerate(names):
+            table.add_column(name.replace("_", " "), justify="right" if index else "left")
+    for row in rows:
+        table.add_row(*map(format_value, row))
+    for column in table.columns:
+        column.overflow = "fold"
+    if not console.is_terminal:
+        console.width = 1000
+    if title:
+        console.print(title, style="bold")
+    console.print(table)
+
+
+def format_value(value: Any) -> str:
+    """Write a number with about four significant digits, and None as a dash.
+
+    >>> [format_value(value) for value in (16000, 0.123456, 12345.6, None)]
+    ['16,000', '0.1235', '12,346', '-']
+    """
+    value = _plain(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return (
+            f"{round(value):,}" if isinstance(value, int) or abs(value) >= 1e3 else f"{value:.4g}"
+        )
+    return "-" if value is None else str(value)
+
+
+@contextmanager
+def progress(
+    description: str, total: int | None = None, shown: bool = True
+) -> Iterator[Callable[[int], None]]:
+    """Show a bar, on a terminal only, and give the function that advances it by a count."""
+    if not (shown and sys.stderr.isatty()):
+        yield lambda count: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn()
+    counts = [bars.MofNCompleteColumn()] if total else []
+    with bars.Progress(
+        *columns, *counts, bars.TimeElapsedColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda count: bar.advance(task, count)
+
+
+def column_names(rows: Sequence[Row]) -> list[str]:
+    """Return every key of `rows`, in the order of first appearance."""
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
