@@ -1,0 +1,155 @@
+"""Features from the smoothest eigenvectors of a state graph."""
+
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import Space
+from scipy import sparse
+
+from ..envs.archive import State
+from ..envs.arrays import FloatArray
+from ..envs.checks import check_count, check_finite
+from ..envs.spaces import ObservationCodec
+from .eigenpairs import laplacian_eigenpairs
+from .extensions import MAX_LANDMARKS, Lookup, NeighborMean
+from .graphs import GraphBuilder, StateGraph, TransitionGraph
+from .laplacians import Normalization, check_form
+from .neighbor_graphs import LandmarkGraph, PrunedNeighborGraph
+from .protocol import BaseBasis
+from .samples import Samples
+from .weights import check_weights
+
+# What a file may name. A builder is a dataclass of JSON values; an extension has `to_state()` and
+# `from_state(state, codec)`.
+_BUILDERS: dict[str, Any] = {
+    kind.__name__: kind for kind in (LandmarkGraph, PrunedNeighborGraph, TransitionGraph)
+}
+_EXTENSIONS: dict[str, Any] = {kind.__name__: kind for kind in (Lookup, NeighborMean)}
+
+
+@dataclasses.dataclass(eq=False)
+class LaplacianBasis(BaseBasis):
+    """The smoothest eigenvectors of the Laplacian of a graph on the states.
+
+    Each feature has mean square 1 over the vertices, which suits a neural network. The first is
+    the smoothest. `symmetrization`, `normalized` and `teleport` are those of
+    `laplacian_eigenpairs`.
+
+    Attributes:
+        n_features: the number of eigenvectors.
+        graph: builds the graph. By default a `TransitionGraph` for discrete observations, and a
+            `LandmarkGraph` for the others.
+        seed: fixes the eigensolver's start vectors.
+        eigenvalues_: after `fit`, the eigenvalues, ascending.
+        features_: after `fit`, the (vertices, n_features) values at the vertices.
+        graph_: after `fit`, the `StateGraph`.
+
+    >>> basis = LaplacianBasis(2).fit([0, 1, 0])
+    >>> abs(basis.transform([0, 1])).round(6).tolist()
+    [[1.0, 1.0], [1.0, 1.0]]
+    """
+
+    n_features: int = 32
+    symmetrization: str = "directed"
+    normalized: Normalization = False
+    teleport: float = 0.01
+    graph: GraphBuilder | None = None
+    seed: int | None = 0
+
+    def _check_settings(self) -> None:
+        check_count("n_features", self.n_features)
+        check_form(self.symmetrization, self.normalized, self.teleport)
+        if self.seed is not None:
+            check_count("seed", self.seed, minimum=0)
+        if self.graph is not None and not hasattr(self.graph, "build"):
+            raise TypeError(f"graph must be a builder such as LandmarkGraph(), not {self.graph!r}")
+
+    def _fit(self, data: Samples) -> None:
+        graph = (self.graph or default_graph(data, self.n_features)).build(data)
+        if (n := graph.weights.shape[0]) < self.n_features:
+            raise ValueError(
+                f"n_features is {self.n_features}, but the graph of the data has only {n} states; "
+                f"ask for at most {n} features, or fit on more data"
+            )
+        form = self.symmetrization, self.normalized, self.teleport
+        values, vectors = laplacian_eigenpairs(
+            graph.weights, self.n_features, *form, seed=self.seed
+        )
+        vectors *= np.sqrt(n)
+        self._adopt(graph, values, vectors)
+
+    @classmethod
+    def from_graph(
+        cls,
+        graph: StateGraph,
+        eigenvalues: FloatArray,
+        eigenvectors: FloatArray,
+        observation_space: Space[Any],
+        **settings: Any,
+    ) -> Self:
+        """Return a fitted basis from a ready graph and the result of `laplacian_eigenpairs`."""
+        basis = cls(len(eigenvalues), **settings)
+        basis._adopt(graph, eigenvalues, eigenvectors * np.sqrt(len(eigenvectors)))
+        basis.codec_ = ObservationCodec(observation_space)
+        return basis
+
+    def _adopt(self, graph: StateGraph, eigenvalues: FloatArray, features: FloatArray) -> None:
+        n, k = len(graph.extension.states), self.n_features
+        if (graph.weights.shape, eigenvalues.shape, features.shape) != ((n, n), (k,), (n, k)):
+            raise ValueError(
+                f"weights of shape {graph.weights.shape} and eigenpairs of shapes "
+                f"{eigenvalues.shape}, {features.shape} do not fit {n} vertices and {k} features"
+            )
+        self.graph_, self.eigenvalues_ = graph, eigenvalues
+        self.features_ = np.ascontiguousarray(features)
+
+    def _features(self, rows: FloatArray) -> FloatArray:
+        return self.graph_.extension.interpolate(self.features_, rows)
+
+    def to_state(self) -> State:
+        """Describe the basis. A graph builder of your own is left out: only `fit` needs it."""
+        state, builder = super().to_state(), None
+        if type(self.graph) in _BUILDERS.values():
+            builder = {"kind": type(self.graph).__name__, "settings": vars(self.graph)}
+        state["settings"]["graph"] = builder
+        return state
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """Rebuild a basis from `to_state`."""
+        settings = dict(state["settings"])
+        if builder := settings.get("graph"):
+            settings["graph"] = _BUILDERS[builder["kind"]](**builder["settings"])
+        return super().from_state({**state, "settings": settings})
+
+    def _fitted_state(self) -> State:
+        weights = sparse.csr_array(self.graph_.weights)
+        extension: Any = self.graph_.extension
+        if type(extension) not in _EXTENSIONS.values():
+            raise TypeError(f"cannot save a {type(extension).__name__} without pickle")
+        return {
+            "eigenvalues": self.eigenvalues_,
+            "features": self.features_,
+            "edges": {
+                "weights": weights.data,
+                "targets": weights.indices,
+                "starts": weights.indptr,
+            },
+            "extension": {"kind": type(extension).__name__, **extension.to_state()},
+        }
+
+    def _restore(self, state: State, codec: ObservationCodec) -> None:
+        extension = _EXTENSIONS[state["extension"]["kind"]].from_state(state["extension"], codec)
+        parts = tuple(state["edges"][name] for name in ("weights", "targets", "starts"))
+        weights = check_weights(sparse.csr_array(parts, shape=(len(extension.states),) * 2))
+        arrays = (check_finite(name, state[name]) for name in ("eigenvalues", "features"))
+        self._adopt(StateGraph(weights, extension), *arrays)
+
+
+def default_graph(data: Samples, n_features: int) -> GraphBuilder:
+    """Choose the builder from the observation space and the amount of data."""
+    if data.codec.discrete:
+        return TransitionGraph()
+    # Each landmark needs enough steps to find its edges, and each feature enough landmarks.
+    return LandmarkGraph(min(max(min(len(data) // 16, 1024), 4 * n_features, 32), MAX_LANDMARKS))

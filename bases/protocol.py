@@ -1,0 +1,169 @@
+"""What a basis is, and what the built-in ones share."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from typing import Any, Protocol, Self, runtime_checkable
+
+import numpy as np
+from gymnasium import Space
+from numpy.typing import NDArray
+
+from ..envs.archive import PathLike, State, open_archive, save_archive
+from ..envs.arrays import FloatArray
+from ..envs.spaces import ObservationCodec, space_from_state, space_to_state
+from .samples import Samples, as_samples, column_ranges
+
+
+@runtime_checkable
+class Basis(Protocol):
+    """Features of observations. Any object with these three members is one."""
+
+    @property
+    def n_features(self) -> int:
+        """The number of features."""
+
+    def fit(self, data: Any) -> Any:
+        """Adapt to `Transitions`, and return the basis."""
+
+    def transform(self, observations: Any) -> FloatArray:
+        """Map a batch of observations to an array of shape (batch, n_features)."""
+
+
+class NotFittedError(ValueError, AttributeError, RuntimeError):
+    """A basis was used before `fit`."""
+
+
+def is_fitted(basis: Basis) -> bool:
+    """Tell whether `basis` can transform. One that does not say is taken to be ready."""
+    return bool(getattr(basis, "__sklearn_is_fitted__", lambda: True)())
+
+
+@dataclasses.dataclass(eq=False)
+class BaseBasis(ABC):
+    """Input checks, saving and scikit-learn's conventions, for a dataclass of settings."""
+
+    def __post_init__(self) -> None:
+        self._check_settings()
+
+    @abstractmethod
+    def _check_settings(self) -> None: ...
+
+    @abstractmethod
+    def _fit(self, data: Samples) -> None: ...
+
+    @abstractmethod
+    def _features(self, rows: FloatArray) -> FloatArray: ...
+
+    @abstractmethod
+    def _fitted_state(self) -> State: ...
+
+    @abstractmethod
+    def _restore(self, state: State, codec: ObservationCodec) -> None: ...
+
+    def fit(self, data: Any, y: Any = None, *, next_observations: Any = None) -> Self:
+        """Fit on `Transitions`, a `TabularMDP`, a replay buffer, a Minari dataset or an array.
+
+        An array of observations goes with `next_observations`. Without them, a vector of integers
+        is one trajectory of states, and anything else a cloud of points. `y` is scikit-learn's
+        target, which is ignored unless it plainly holds the next observations.
+        """
+        self._check_settings()
+        if next_observations is None and _follows(y, data):
+            next_observations = y
+        samples = as_samples(data, next_observations)
+        self._fit(samples)
+        self.codec_ = samples.codec
+        return self
+
+    def transform(self, observations: Any) -> FloatArray:
+        """Map a batch to (batch, n_features), or one observation to (n_features,)."""
+        codec = self.codec
+        if codec.is_single(observations):
+            return np.asarray(self._features(codec.row(observations)[None])[0])
+        return self._features(codec.rows(observations))
+
+    def fit_transform(self, data: Any, y: Any = None, **arguments: Any) -> FloatArray:
+        """Fit on an array of observations, and return their features."""
+        return self.fit(data, y, **arguments).transform(getattr(data, "observations", data))
+
+    @property
+    def codec(self) -> ObservationCodec:
+        """Describes the observations that the basis was fitted on."""
+        try:
+            return self.codec_
+        except AttributeError:
+            raise NotFittedError(
+                f"this {type(self).__name__} is not fitted; call fit(collect(env, n_steps)) first"
+            ) from None
+
+    def check_space(self, space: Space[Any]) -> None:
+        """Refuse a space whose observations are not of the kind that the basis was fitted on."""
+        ours, theirs = self.codec, ObservationCodec(space)
+        fits = ours.size == theirs.size and ours.discrete <= theirs.discrete
+        if fits and ours.discrete:
+            (low, high), (lowest, highest) = column_ranges(ours.space), column_ranges(space)
+            fits = bool((low <= lowest).all() and (highest <= high).all())
+        if not fits:
+            raise ValueError(f"the basis was fitted on {ours.space}, and does not fit {space}")
+
+    def to_state(self) -> State:
+        """Describe the basis, fitted or not, by JSON values and arrays, for `basis_from_state`."""
+        state: State = {"kind": type(self).__name__, "settings": self.get_params(), "fitted": None}
+        if self.__sklearn_is_fitted__():
+            state["fitted"] = {"space": space_to_state(self.codec.space), **self._fitted_state()}
+        return state
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """Rebuild a basis of this class from `to_state`."""
+        if state["kind"] != cls.__name__:
+            raise ValueError(f"it holds a {state['kind']}, not a {cls.__name__}")
+        basis = cls(**state["settings"])
+        if state["fitted"] is not None:
+            codec = ObservationCodec(space_from_state(state["fitted"]["space"]))
+            basis._restore(state["fitted"], codec)
+            basis.codec_ = codec
+        return basis
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted basis to `path`, which is replaced only once the new file is whole."""
+        _ = self.codec
+        save_archive(path, "basis", self.to_state())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a basis that `save` wrote."""
+        with open_archive(path, "basis") as state:
+            return cls.from_state(state)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the constructor's arguments."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def set_params(self, **settings: Any) -> Self:
+        """Change the constructor's arguments. The basis must then be fitted again."""
+        if unknown := settings.keys() - self.get_params().keys():
+            raise ValueError(f"{type(self).__name__} has no setting {min(unknown)!r}")
+        if settings:
+            self.__dict__ = vars(dataclasses.replace(self, **settings))
+        return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """Return a name for each feature."""
+        count = self._features(np.empty((0, self.codec.size))).shape[1]
+        return np.array([f"{type(self).__name__.lower()}{i}" for i in range(count)], dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "codec_")
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags, TransformerTags
+
+        return Tags(None, TargetTags(required=False), transformer_tags=TransformerTags())
+
+
+def _follows(later: Any, earlier: Any) -> bool:
+    """Tell whether most rows of `later` are the next row of `earlier`, as along episodes."""
+    if later is None or np.shape(later) != np.shape(earlier) or np.ndim(later) == 0:
+        return False
+    return len(later) > 1 and bool(np.mean(np.asarray(later)[:-1] == np.asarray(earlier)[1:]) > 0.5)
