@@ -1,0 +1,112 @@
+"""The return of a policy: sampled from seeded episodes, or computed from a model."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from gymnasium import Space, spaces
+from gymnasium.vector.utils import concatenate, create_empty_array
+
+from ..envs.arrays import FloatArray, IntArray
+
+if TYPE_CHECKING:
+    from ..envs.mdp import TabularMDP
+
+EnvMaker: TypeAlias = Callable[[], Any]
+Policy: TypeAlias = Callable[[list[Any]], Any]
+"""Maps a list of observations to an array of actions."""
+
+DEFAULT_HORIZON = 1000
+_BATCH = 100
+
+
+def greedy_policy(agent: Any, space: Space[Any]) -> Policy:
+    """Return the deterministic policy of anything with Stable-Baselines3's `predict`."""
+
+    def policy(observations: list[Any]) -> Any:
+        if isinstance(space, spaces.Tuple | spaces.Dict):
+            batch = concatenate(space, observations, create_empty_array(space, len(observations)))
+        else:
+            batch = np.array(observations)
+        return agent.predict(batch, deterministic=True)[0]
+
+    return policy
+
+
+def horizon_of(env: Any) -> int:
+    """Return the time limit of `env`, or `DEFAULT_HORIZON` if it has none."""
+    if env.has_wrapper_attr("_max_episode_steps"):
+        return int(env.get_wrapper_attr("_max_episode_steps"))
+    return DEFAULT_HORIZON
+
+
+class Episodes:
+    """Plays seeded episodes side by side, so that the policy is asked once for all of them.
+
+    An episode is cut after `horizon` steps. The environments are kept until `close`.
+    """
+
+    def __init__(self, make_env: EnvMaker, horizon: int) -> None:
+        self._make_env, self._horizon = make_env, horizon
+        self._envs: list[Any] = []
+        self._open = ExitStack()
+
+    def returns(self, policy: Policy, seeds: Sequence[int]) -> FloatArray:
+        """Return the undiscounted return of one episode for each seed."""
+        while len(self._envs) < min(len(seeds), _BATCH):
+            env = self._open.enter_context(closing(self._make_env()))
+            if any(env.unwrapped is other.unwrapped for other in self._envs):
+                raise ValueError("the function must make a new environment at each call")
+            self._envs.append(env)
+        batches = (seeds[first : first + _BATCH] for first in range(0, len(seeds), _BATCH))
+        return np.array([total for batch in batches for total in self._play(policy, batch)])
+
+    def close(self) -> None:
+        """Close the environments."""
+        self._open.close()
+        self._envs = []
+
+    def _play(self, policy: Policy, seeds: Sequence[int]) -> list[float]:
+        envs, totals = self._envs, [0.0] * len(seeds)
+        playing = {index: envs[index].reset(seed=seed)[0] for index, seed in enumerate(seeds)}
+        for _ in range(self._horizon):
+            actions = policy(list(playing.values()))
+            actions = actions.tolist() if actions.ndim == 1 else actions
+            for index, action in zip(list(playing), actions, strict=True):
+                playing[index], reward, terminated, truncated, _ = envs[index].step(action)
+                totals[index] += float(reward)
+                if terminated or truncated:
+                    del playing[index]
+            if not playing:
+                break
+        if not math.isfinite(sum(totals)):
+            raise ValueError(f"the environment's rewards add up to {sum(totals)}")
+        return totals
+
+
+def tabulate(policy: Policy, mdp: "TabularMDP") -> IntArray:
+    """Return the action, counted from 0, that `policy` takes in each state of a model."""
+    first = int(getattr(mdp.observation_space, "start", 0))
+    actions = policy(list(range(first, first + mdp.n_states)))
+    return np.asarray(actions - mdp.action_space.start, dtype=np.int64)
+
+
+def exact_return(mdp: "TabularMDP", horizon: int, actions: IntArray | None = None) -> float:
+    """Return the expected return of `actions` within `horizon` steps, or the best possible one.
+
+    >>> from eigenrl import TabularMDP
+    >>> exact_return(TabularMDP.from_env("CliffWalking-v1"), horizon=100)
+    -13.0
+    """
+    transitions, rewards = mdp.transitions, mdp.rewards
+    if actions is not None:
+        pairs = np.arange(mdp.n_states) * mdp.n_actions + actions
+        transitions, rewards = transitions[pairs], rewards.reshape(-1, 1)[pairs]
+    values = np.zeros(mdp.n_states)
+    for _ in range(horizon):
+        before, values = values, (rewards + (transitions @ values).reshape(rewards.shape)).max(1)
+        if np.array_equal(before, values):
+            break
+    return float(np.average(values, weights=mdp.start))
