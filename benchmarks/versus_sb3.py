@@ -23,6 +23,7 @@ import numpy as np
 import yaml
 from versus_tasks import TASKS
 
+import eigenrl
 from eigenrl.envs.archive import atomic_write
 from eigenrl.experiments.curves import (
     Point,
@@ -30,7 +31,6 @@ from eigenrl.experiments.curves import (
     at_checkpoints,
     first_at,
     learning_curve,
-    rpi,
 )
 
 PEERS = ["PPO-zoo", "PPO", "DQN-zoo", "DQN"]
@@ -93,7 +93,7 @@ def peer_schedule(task, cap, best_steps, best_seconds, curve):
 def plan(task, agent, runs):
     """Return the contender (None if there is none), the steps to plan for, and its schedule."""
     if agent == "RPI":
-        return Stepwise(rpi), OVERTIME * task.budget, partial(rpi_schedule, task)
+        return Stepwise(eigenrl.RPI), OVERTIME * task.budget, partial(rpi_schedule, task)
     from eigenrl.experiments.peers import Peer
 
     algorithm = agent.removesuffix("-zoo")

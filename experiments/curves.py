@@ -1,9 +1,11 @@
 """One agent's learning curve, measured without counting the measurements."""
 
+import copy
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from threadpoolctl import threadpool_limits
@@ -54,27 +56,21 @@ class Contender(Protocol):
         """Train an agent whose schedules span `total_steps`, for as long as `meter` is due."""
 
 
+@dataclass(frozen=True)
 class Stepwise:
-    """Trains `build(env, seed=seed)`, whose `learn(n)` goes on where it stopped, as RPI's does."""
+    """Trains `build(env, seed=seed, **settings)`, whose `learn(n)` resumes, as RPI's does."""
 
-    def __init__(self, build: Callable[..., Any]) -> None:
-        self._build = build
+    build: Callable[..., Any]
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
     def __call__(self, make_env: EnvMaker, seed: int, total_steps: int, meter: Meter) -> None:
         """Train an agent for as long as `meter` is due."""
         with closing(make_env()) as env:
-            agent, steps = self._build(env, seed=seed), 0
+            agent, steps = self.build(env, seed=seed, **copy.deepcopy(self.settings)), 0
             while meter.due is not None:
                 agent.learn(meter.due - steps)
                 steps = meter.due
                 meter.measure(steps, greedy_policy(agent, env.observation_space))
-
-
-def rpi(env: Any, seed: int) -> Any:
-    """Return RPI with its defaults."""
-    from ..agents import RPI
-
-    return RPI(env, seed=seed)
 
 
 def learning_curve(

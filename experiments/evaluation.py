@@ -19,6 +19,7 @@ Policy: TypeAlias = Callable[[list[Any]], Any]
 """Maps a list of observations to an array of actions."""
 
 DEFAULT_HORIZON = 1000
+EVALUATION_ENTROPY = 2**40  # Seeds evaluations, far from any seed that a run is likely to get.
 _BATCH = 100
 
 

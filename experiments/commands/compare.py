@@ -1,0 +1,72 @@
+"""`eigenrl compare`: RPI beside Stable-Baselines3's agents."""
+
+import argparse
+import hashlib
+import re
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import gymnasium as gym
+
+from ..comparison import AGENTS, compare
+from ..options import add_env_arguments, add_jobs_argument, make_env, whole_number
+from ..report import format_value, print_json, print_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's options."""
+    add_env_arguments(parser)
+    parser.epilog = "Results go to a folder in results/, or to --out. Run it again to resume."
+    parser.add_argument(
+        "--agents", nargs="+", type=str.upper, choices=AGENTS, default=AGENTS, help="default: all"
+    )
+    for option, default, meaning in (
+        ("--steps", 10_000, "steps of each run"),
+        ("--seeds", 5, "runs of each agent, seeded from --seed on"),
+        ("--episodes", 30, "episodes of each evaluation"),
+        ("--checkpoints", 13, "evaluations of each run"),
+    ):
+        parser.add_argument(
+            option, type=whole_number(), default=default, help=f"{meaning} (default: {default})"
+        )
+    parser.add_argument(
+        "--threshold", type=float, help="mean return to reach (default: the registered one)"
+    )
+    add_jobs_argument(parser)
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def run(args: argparse.Namespace) -> None:
+    """Run or resume the comparison, and print its summary."""
+    with closing(make_env(args)) as env:
+        spec = env.spec
+    if isinstance(layout := spec.kwargs.get("layout"), Path):  # A cluster lacks the file.
+        spec.kwargs["layout"] = layout.expanduser().read_text(encoding="utf-8")
+    out = args.out or _default_folder(args, spec)
+    result = compare(
+        partial(gym.make, spec),
+        args.steps,
+        agents=args.agents,
+        seeds=args.seeds,
+        seed=args.seed,
+        threshold=args.threshold,
+        eval_episodes=args.episodes,
+        n_checkpoints=args.checkpoints,
+        out=out,
+        n_jobs=args.jobs,
+        scheduler=args.scheduler,
+    )
+    if args.json:
+        about = {"env": result.env, "threshold": result.threshold, "out": out}
+        print_json({**about, "agents": result.summary()})
+    else:
+        print_table(result.summary(), f"{result.env}, threshold {format_value(result.threshold)}")
+        print(f"Curves and tables are in {out}")
+
+
+def _default_folder(args: argparse.Namespace, spec: gym.envs.registration.EnvSpec) -> Path:
+    """Return a folder named by the settings, so that the same command finds its runs again."""
+    runs = args.agents, args.steps, args.seeds, args.seed, args.episodes, args.checkpoints
+    digest = hashlib.sha256(repr((spec.kwargs, spec.max_episode_steps, runs)).encode()).hexdigest()
+    return Path("results", re.sub(r"[^\w.-]", "-", f"compare-{spec.id}-{digest[:6]}"))

@@ -1,0 +1,87 @@
+"""`eigenrl train`: RPI with its defaults, and the return that it earns."""
+
+import argparse
+import sys
+import time
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+from ...envs.making import spawn_seeds
+from ...envs.mdp import TabularMDP
+from ...envs.registration import TWO_ROOMS
+from ..evaluation import (
+    EVALUATION_ENTROPY,
+    Episodes,
+    exact_return,
+    greedy_policy,
+    horizon_of,
+    tabulate,
+)
+from ..options import add_env_arguments, make_env, whole_number
+from ..outputs import output_paths, write_csv
+from ..report import print_report
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's options."""
+    add_env_arguments(parser, default=TWO_ROOMS)
+    parser.epilog = "With --out, the agent is saved as agent.npz and the table as result.csv."
+    parser.add_argument(
+        "--steps", type=whole_number(), default=16_000, help="steps to learn (default: 16000)"
+    )
+    parser.add_argument("--gamma", type=float, help="the discount (default: RPI's own)")
+    parser.add_argument(
+        "--episodes",
+        type=whole_number(2),
+        default=100,
+        help="episodes that measure the return where no table gives it exactly (default: 100)",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    """Train, save, measure and report."""
+    from ...agents import RPI
+
+    with closing(make_env(args)) as env:
+        agent = RPI(env, seed=args.seed, **({} if args.gamma is None else {"gamma": args.gamma}))
+        paths = output_paths(args.out, "agent.npz", "result.csv") if args.out else None
+        started = time.perf_counter()
+        try:
+            agent.learn(args.steps, progress_bar=not args.json and sys.stderr.isatty())
+        finally:
+            if paths and agent.num_timesteps:  # Ctrl-C loses nothing that was learnt.
+                agent.save(paths[0])
+        seconds = round(time.perf_counter() - started, 2)
+        result = {"env": args.env, "steps": agent.num_timesteps, "seconds": seconds}
+        try:
+            mdp = TabularMDP.from_env(env)
+        except ValueError:
+            result |= _sampled(agent, env, args)
+        else:
+            result |= _exact(agent, mdp, horizon_of(env))
+    if paths:
+        write_csv(paths[1], [result])
+        result["saved"] = str(paths[0])
+    print_report(args.json, result)
+
+
+def _sampled(agent: Any, env: Any, args: argparse.Namespace) -> dict[str, Any]:
+    seeds = spawn_seeds(args.seed + EVALUATION_ENTROPY, args.episodes)
+    with closing(Episodes(partial(make_env, args), horizon_of(env))) as episodes:
+        returns = episodes.returns(greedy_policy(agent, env.observation_space), seeds)
+    error = returns.std(ddof=1) / len(returns) ** 0.5
+    return {"return": returns.mean(), "standard_error": error, "episodes": len(returns)}
+
+
+def _exact(agent: Any, mdp: TabularMDP, horizon: int) -> dict[str, Any]:
+    from ...minimization import policy_values, solve
+
+    actions = tabulate(greedy_policy(agent, mdp.observation_space), mdp)
+    return {
+        "return": exact_return(mdp, horizon, actions),
+        "optimal_return": exact_return(mdp, horizon),
+        "gamma": agent.gamma,
+        "mean_value": policy_values(mdp, actions, agent.gamma).mean(),
+        "optimal_mean_value": solve(mdp, agent.gamma).values.mean(),
+    }
