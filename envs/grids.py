@@ -130,6 +130,6 @@ def _outcomes(moves: IntArray, is_goal: BoolArray, reward: float, success: float
         bounds=np.arange(moves.size + 1) * (len(actions) // 4),
         probabilities=np.tile(chances[actions, directions], len(moves)),
         successors=targets.take(directions, axis=1).ravel(),
-        rewards=(ends & ~is_goal[:, None]).take(directions, axis=1).ravel() * reward,
+        rewards=np.where(ends & ~is_goal[:, None], reward, 0.0).take(directions, axis=1).ravel(),
         terminated=ends.take(directions, axis=1).ravel(),
     )

@@ -32,6 +32,8 @@ class TabularEnv(Simulator):
     ((0, {}), (0, 2.0, True, False, {}))
     """
 
+    _masks: BoolArray | None = None
+
     def __init__(self, mdp: "TabularMDP", render_mode: str | None = None) -> None:
         if not hasattr(mdp, "terminations"):
             raise TypeError(
@@ -57,7 +59,6 @@ class TabularEnv(Simulator):
         self._first_state, self._first_action = first_state, first_action
         self._starts = np.flatnonzero(start)
         self._start_bounds = np.cumsum(start[self._starts])[:-1]
-        self._masks: BoolArray | None = None
 
     @cached_property
     def mdp(self) -> "TabularMDP":

@@ -28,7 +28,8 @@ def greedy_policy(agent: Any, space: Space[Any]) -> Policy:
 
     def policy(observations: list[Any]) -> Any:
         if isinstance(space, spaces.Tuple | spaces.Dict):
-            batch = concatenate(space, observations, create_empty_array(space, len(observations)))
+            empty: Any = create_empty_array(space, len(observations))
+            batch = concatenate(space, observations, empty)
         else:
             batch = np.array(observations)
         return agent.predict(batch, deterministic=True)[0]
