@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -66,7 +67,13 @@ def env_recipe(args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
 def make_env(args: argparse.Namespace) -> Any:
     """Make the environment that `add_env_arguments`'s options name."""
     env_id, kwargs = env_recipe(args)
-    return as_env(env_id, **kwargs)
+    with warnings.catch_warnings():
+        # The error for an id that is out of date says so too, and bad input gets one line.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        try:
+            return as_env(env_id, **kwargs)
+        except (AssertionError, AttributeError, LookupError) as error:
+            raise ValueError(f"cannot make {env_id} with {kwargs}: {error!r}") from error
 
 
 def _keyword(text: str) -> tuple[str, Any]:
