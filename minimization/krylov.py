@@ -12,7 +12,7 @@ import numpy as np
 
 from ..envs.arrays import FloatArray
 from ..envs.compiled import vectorized
-from .rows import Indices, Rows, kernel
+from .rows import Indices, Rows, kernel, signed, unsigned
 
 _Triangle: TypeAlias = tuple[Indices, Indices, FloatArray]
 _MAX_STEPS = 400
@@ -58,7 +58,7 @@ def _order(rows: Rows, policy: Indices, order: Indices, ranks: Indices) -> None:
     for state in range(n):
         ranks[state] = n
     for i in range(n):
-        state, top = np.uint32(i), n
+        state, top = unsigned(i), n
         # The path so far is stacked in the unused end of `order`.
         while ranks[state] == n:
             top -= 1
@@ -90,7 +90,7 @@ def _factor(
     """Split the system into triangles scaled by the pivots, and precondition the residual."""
     (low_starts, low_columns, lows), (up_starts, up_columns, ups) = triangles
     excess, returns, residual = vectors[_EXCESS], vectors[_RETURNS], vectors[_RESIDUAL]
-    n_low, n_up = np.uint32(0), np.uint32(0)
+    n_low, n_up = unsigned(0), unsigned(0)
     for i in range(rows.n_states):
         state = order[i]
         row = policy[state]
@@ -103,7 +103,7 @@ def _factor(
             column = ranks[successor]
             low_columns[n_low], lows[n_low] = column, weight
             up_columns[n_up], ups[n_up] = column, weight
-            n_low, n_up = np.uint32(n_low + (column < i)), np.uint32(n_up + (column > i))
+            n_low, n_up = unsigned(n_low + (column < i)), unsigned(n_up + (column > i))
         low_starts[i + 1], up_starts[i + 1] = n_low, n_up
         down, kept, up = 0.0, 0.0, 0.0
         for k in range(low_starts[i], n_low):
@@ -131,7 +131,7 @@ def _apply(
     given, result = vectors[source], vectors[target]
     excess, back, forth = vectors[_EXCESS], vectors[_SCRATCH], vectors[_RETURNS]
     for step in range(len(given)):
-        i = np.uint32(len(given) - 1 - step)
+        i = unsigned(len(given) - 1 - step)
         total = given[i]
         for k in range(up_starts[i], up_starts[i + 1]):
             total += ups[k] * back[up_columns[k]]
@@ -160,7 +160,7 @@ def _advance(vectors: FloatArray, length: float, direction: int, image: int) -> 
         step[i] += length * along[i]
     for i in range(len(step)):
         residual[i] -= length * effect[i]
-    return _dot(vectors, np.int64(_RESIDUAL), np.int64(_RESIDUAL))
+    return _dot(vectors, signed(_RESIDUAL), signed(_RESIDUAL))
 
 
 @kernel
@@ -168,9 +168,8 @@ def _bicgstab(
     triangles: tuple[_Triangle, _Triangle], vectors: FloatArray, reduction: float
 ) -> bool:
     """Solve for the step, and tell whether the residual shrank by `reduction`."""
-    # Numba would compile each callee once for each literal.
-    r, shadow, p = np.int64(_RESIDUAL), np.int64(_SHADOW), np.int64(_DIRECTION)
-    v, t = np.int64(_IMAGE), np.int64(_SMOOTH)
+    r, shadow, p = signed(_RESIDUAL), signed(_SHADOW), signed(_DIRECTION)
+    v, t = signed(_IMAGE), signed(_SMOOTH)
     for i in range(vectors.shape[1]):
         vectors[_STEP, i] = 0.0
     norm, rho = _dot(vectors, r, r), 0.0

@@ -6,7 +6,7 @@ In that order a sweep carries values the whole way, and reads memory in sequence
 import numpy as np
 
 from ..envs.arrays import FloatArray, IntArray
-from .rows import Indices, Rows, frozen_rows, indices, kernel
+from .rows import Indices, Rows, frozen_rows, indices, kernel, unsigned
 
 
 def reward_ranks(rows: Rows, promise: FloatArray) -> Indices:
@@ -43,11 +43,11 @@ def _likely_moves(rows: Rows, targets: Indices, ends: Indices, firsts: Indices) 
     size = 0
     for state in range(n_states):
         for action in range(n_actions):
-            row = np.uint32(state * n_actions + action)
+            row = unsigned(state * n_actions + action)
             before, least = size, 0.5 / (starts[row + 1] - starts[row])
             for _ in range(2):
                 for k in range(starts[row], starts[row + 1]):
-                    targets[np.uint32(size)] = successors[k]
+                    targets[unsigned(size)] = successors[k]
                     size += (probabilities[k] > least) & (successors[k] != state)
                 if size > before:
                     break
@@ -63,7 +63,7 @@ def _reverse(targets: Indices, ends: Indices, firsts: Indices, predecessors: Ind
     """Leave the states that lead to `s` in `predecessors[firsts[s]:firsts[s + 1]]`."""
     for i in range(1, len(firsts)):
         firsts[i] += firsts[i - 1]
-    begin = np.uint32(0)
+    begin = unsigned(0)
     for state in range(len(ends)):
         for move in range(begin, ends[state]):
             slot = targets[move] + 1
@@ -117,9 +117,9 @@ def _renumber(
     for state in range(n_states):
         first, end = rows.starts[state * n_actions], offsets[ranks[state]]
         for action in range(n_actions):
-            old, new = np.uint32(state * n_actions + action), ranks[state] * n_actions + action
+            old, new = unsigned(state * n_actions + action), ranks[state] * n_actions + action
             starts[new] = end + rows.starts[old] - first
             rewards[new], terminations[new] = rows.rewards[old], rows.terminations[old]
         for k in range(first, rows.starts[(state + 1) * n_actions]):
             successors[end], probabilities[end] = ranks[rows.successors[k]], rows.probabilities[k]
-            end = np.uint32(end + 1)
+            end = unsigned(end + 1)

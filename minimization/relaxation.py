@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..envs.arrays import FloatArray
-from .rows import Indices, Rows, kernel
+from .rows import Indices, Rows, kernel, signed, unsigned
 
 _NONE = 2**32 - 1
 _REWARD, _LEAK, _LAG = range(3)
@@ -54,7 +54,7 @@ def _gather(
         if held[state] == _NONE:
             spans[state, 0], longest = size, 0
             for other in range(state * rows.n_actions, (state + 1) * rows.n_actions):
-                longest = max(longest, np.int64(rows.starts[other + 1] - rows.starts[other]))
+                longest = max(longest, signed(rows.starts[other + 1] - rows.starts[other]))
             size += longest
         if held[state] != policy[state]:
             row = held[state] = policy[state]
@@ -69,7 +69,7 @@ def _gather(
                 successors[end] = rows.successors[k]
                 mass = rows.probabilities[k] - solved * (rows.successors[k] == state)
                 weights[end] = gamma * scale * mass
-                end = np.uint32(end + 1)
+                end = unsigned(end + 1)
             spans[state, 1] = end
             terms[state, _REWARD] = scale * rows.rewards[row]
             terms[state, _LEAK] = scale * (1 - gamma + gamma * rows.terminations[row])

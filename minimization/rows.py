@@ -1,7 +1,7 @@
 """A model as the plain arrays that compiled kernels take."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,11 @@ from ..envs.mdp_arrays import Matrix, compact_matrix
 
 Indices: TypeAlias = NDArray[np.uint32]
 """Unsigned, which spares compiled loops a test for negative indices on every access."""
+
+# Conversions inside kernels. Numba compiles a callee anew for each integer type and each literal
+# that it is given, and its `int` does not widen.
+signed = cast(Callable[[Any], int], np.int64)
+unsigned = cast(Callable[[Any], int], np.uint32)
 
 EPSILON = float(np.finfo(np.float64).eps)
 

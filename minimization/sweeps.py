@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..envs.arrays import FloatArray
-from .rows import Indices, Rows, kernel
+from .rows import Indices, Rows, kernel, unsigned
 
 
 @kernel
@@ -28,7 +28,7 @@ def backup(
         current = policy[state]
         best, choice = -np.inf, current
         for action in range(n_actions):
-            row = np.uint32(state * n_actions + action)
+            row = unsigned(state * n_actions + action)
             total = 0.0
             for k in range(starts[row], starts[row + 1]):
                 total += probabilities[k] * old[successors[k]]
@@ -49,7 +49,7 @@ def repeat_values(rows: Rows, gamma: float, values: FloatArray, policy: Indices)
     for state in range(rows.n_states):
         best, choice = -np.inf, policy[state]
         for action in range(rows.n_actions):
-            row = np.uint32(state * rows.n_actions + action)
+            row = unsigned(state * rows.n_actions + action)
             worth = rows.rewards[row] / (1 - gamma + gamma * rows.terminations[row])
             choice = row if worth > best else choice
             best = max(best, worth)
@@ -67,7 +67,7 @@ def spread_values(rows: Rows, gamma: float, values: FloatArray, policy: Indices)
     for state in range(n_states):
         best, choice, values[state] = -np.inf, policy[state], 0.0
         for action in range(n_actions):
-            row = np.uint32(state * n_actions + action)
+            row = unsigned(state * n_actions + action)
             total, known = 0.0, terminations[row]
             for k in range(starts[row], starts[row + 1]):
                 mass = probabilities[k] * (successors[k] < state)

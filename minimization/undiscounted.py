@@ -30,13 +30,14 @@ def undiscounted_optimum(rows: Rows) -> Optimum:
     """Solve up to rounding. The policy terminates wherever an optimal policy can."""
     idle = closed_rows(rows, (rows.rewards == 0) & (rows.terminations == 0))
     idle = idle.reshape(rows.n_states, rows.n_actions)
-    stopping = _with_stop(rows, idle.any(axis=1))
+    can_stop = np.asarray(idle.any(axis=1))
+    stopping = _with_stop(rows, can_stop)
     values, policy = _first_policy(stopping)
     _iterate(stopping, values, policy)
 
     tie = _TIE * float(np.abs(values).max())
     actions = policy % np.int64(stopping.n_actions)
-    stops = idle.any(axis=1) & ((actions == rows.n_actions) | (values <= tie))
+    stops = can_stop & ((actions == rows.n_actions) | (values <= tie))
     actions[stops] = idle[stops].argmax(axis=1)
     policy = rows.numbers(actions)
     if stops.any():

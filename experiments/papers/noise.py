@@ -1,0 +1,142 @@
+"""Table 1 of Masatran and Ravindran: how much noise minimization tolerates, by size of world."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...envs.arrays import IntArray
+from ...envs.making import spawn_seeds
+from ...envs.mdp import TabularMDP
+from ...minimization import minimize
+from ...minimization.spectral.labels import symmetrized, vertex_labels
+from ...minimization.spectral.route import uniform_walk
+from ..extras import require
+from ..figures import new_figure, save_figure
+from ..outputs import output_paths, write_csv
+from ..parallel import parallel_map
+from ..report import Row, print_report
+from .noise_model import add_noise, cube, cube_blocks, same_partition
+
+PAPER = {2: 0.25, 3: 0.23, 4: 0.15, 5: 0.12, 6: 0.04, 7: 0.01}
+LARGE_SIDE = 20
+RUNS = 20
+_REQUIRED_SHARE = 0.9
+_LEVELS_AT_ONCE = 2
+
+
+def by_refinement(mdp: TabularMDP, noise: float, truth: IntArray) -> bool:
+    """Tell whether `minimize`, given the noise as its tolerance, finds the true blocks."""
+    return same_partition(minimize(mdp, noise).state_map, truth)
+
+
+def by_spectral_route(mdp: TabularMDP, noise: float, truth: IntArray) -> bool:
+    """Tell the same of the paper's method. Too many matchings count as a failure."""
+    try:
+        return same_partition(minimize(mdp, noise, "spectral").state_map, truth)
+    except ValueError:
+        return False
+
+
+def by_labels_alone(mdp: TabularMDP, noise: float, truth: IntArray) -> bool:
+    """Tell whether any threshold on the distance between eigenvector labels parts the blocks.
+
+    This is no method, since it picks the threshold knowing the answer. It shows how long the
+    spectrum alone tells the blocks apart, without the check of edges during backtracking.
+    """
+    count = math.ceil(math.sqrt(mdp.n_states))
+    labels = vertex_labels(symmetrized(uniform_walk(mdp)), count, noise).rows
+    apart = np.linalg.norm(labels[:, None] - labels, axis=2)
+    alike = truth[:, None] == truth
+    return bool(apart[alike].max() < apart[~alike].min())
+
+
+METHODS: dict[str, Callable[[TabularMDP, float, IntArray], bool]] = {
+    "labels alone": by_labels_alone,
+    "spectral": by_spectral_route,
+    "refinement": by_refinement,
+}
+
+
+class Trial(NamedTuple):
+    """One method on one cube, at a noise of `percent` / 100."""
+
+    method: str
+    side: int
+    percent: int
+    seeds: list[int]
+
+
+def recoveries(trial: Trial) -> int:
+    """Count the seeds whose noisy cube gives back the noise-free partition."""
+    mdp, truth, noise = cube(trial.side), cube_blocks(trial.side), trial.percent / 100
+    recovers = METHODS[trial.method]
+    return sum(recovers(add_noise(mdp, noise, seed), noise, truth) for seed in trial.seeds)
+
+
+def measure(series: list[tuple[str, int]], seeds: list[int], n_jobs: int = -1) -> list[Row]:
+    """Raise the noise for each (method, side) until it fails; return a record of each level."""
+    records: list[Row] = []
+    alive = set(series)
+    for lowest in range(0, 100, _LEVELS_AT_ONCE):
+        trials = [
+            Trial(method, side, lowest + step, seeds)
+            for method, side in sorted(alive, key=lambda pair: (-pair[1], pair[0]))
+            for step in range(_LEVELS_AT_ONCE)
+        ]
+        counts = parallel_map(recoveries, trials, f"noise {lowest / 100:.2f}", n_jobs)
+        for (method, side, percent, _), count in zip(trials, counts, strict=True):
+            if (method, side) in alive:
+                passed = count >= _REQUIRED_SHARE * len(seeds)
+                setting = {"method": method, "side": side, "noise": percent / 100}
+                records.append({**setting, "recovered": count, "runs": len(seeds), "ok": passed})
+                if not passed:
+                    alive.remove((method, side))
+    return records
+
+
+def tolerances(records: list[Row]) -> dict[str, dict[int, float]]:
+    """Return the largest noise passed, by method and side."""
+    table: dict[str, dict[int, float]] = {"paper": PAPER, **{method: {} for method in METHODS}}
+    for record in records:
+        if record["ok"]:
+            table[record["method"]][record["side"]] = record["noise"]
+    return table
+
+
+def run(args: argparse.Namespace) -> None:
+    """Run the protocol, write its files and print the table. A quick look leaves out 20³."""
+    require("matplotlib", "plot")
+    trials, summary, plot = output_paths(args.out, "noise-trials.csv", "noise.csv", "noise.png")
+    runs = args.runs or RUNS
+    series = [(method, side) for method in METHODS for side in PAPER]
+    sides = list(PAPER)
+    if runs >= RUNS:
+        series.append(("refinement", LARGE_SIDE))
+        sides.append(LARGE_SIDE)
+    records = measure(series, spawn_seeds(args.seed, runs), args.jobs)
+    table = tolerances(records)
+    rows: list[dict[str, Any]] = [
+        {"method": method, **{f"{side}^3": found.get(side) for side in sides}}
+        for method, found in table.items()
+    ]
+    blocks = {f"{side}^3": minimize(cube(side), method="spectral").mdp.n_states for side in PAPER}
+    rows.append({"method": "blocks without noise (spectral)", **blocks})
+    write_csv(trials, records)
+    write_csv(summary, rows)
+    _draw(table, plot)
+    print_report(args.json, rows, f"Noise tolerated in {runs} runs; files are in {args.out}")
+
+
+def _draw(table: dict[str, dict[int, float]], path: Path) -> None:
+    figure, (axes,) = new_figure(panel=(6.0, 3.8))
+    for method, found in reversed(table.items()):
+        sides = sorted(found)
+        style = "k--s" if method == "paper" else "-o"
+        axes.plot([side**3 for side in sides], [found[side] for side in sides], style, label=method)
+    axes.set(xscale="log", xlabel="states", ylabel="noise tolerated", ylim=(-0.01, None))
+    axes.legend(frameon=False)
+    save_figure(figure, path)

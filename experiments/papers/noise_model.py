@@ -1,0 +1,66 @@
+"""The cubes of Masatran and Ravindran's Table 1, and the noise that is added to them."""
+
+import numpy as np
+from scipy import sparse
+
+from ...envs.arrays import IntArray
+from ...envs.mdp import TabularMDP
+from ...envs.mdp_arrays import compact_matrix
+
+SUCCESS = 0.9
+RANDOM_OUTCOMES = 2
+
+
+def cube(side: int) -> TabularMDP:
+    """Return a grid of `side`**3 cells in which entering the far corner pays 1 and terminates.
+
+    A move that fails goes in one of the other five directions, and a move into a wall stays put.
+    """
+    n = side**3
+    states = np.arange(n)
+    moves = []
+    for stride in 1, side, side**2:
+        place = states // stride % side
+        moves += [states - stride * (place > 0), states + stride * (place < side - 1)]
+    successors = np.repeat(np.stack(moves, axis=1), 6, axis=0)
+    successors[-6:] = n - 1
+    chances = np.tile(np.where(np.eye(6), SUCCESS, (1 - SUCCESS) / 5), (n, 1))
+    entering = successors == n - 1
+    ends = (chances * entering).sum(axis=1).reshape(n, 6)
+    transitions = sparse.coo_array(
+        (chances[~entering], (np.nonzero(~entering)[0], successors[~entering])), shape=(6 * n, n)
+    )
+    return TabularMDP.from_arrays(transitions, ends * (states < n - 1)[:, None], ends)
+
+
+def cube_blocks(side: int) -> IntArray:
+    """Label the cells alike whose coordinates are permutations of each other."""
+    cells = np.sort(np.indices((side,) * 3).reshape(3, -1), axis=0)
+    return np.asarray(np.ravel_multi_index(tuple(cells), (side,) * 3), np.int64)
+
+
+def add_noise(mdp: TabularMDP, noise: float, seed: int) -> TabularMDP:
+    """Replace each row p, termination included, by (1 - `noise`) p + `noise` q.
+
+    q is a flat Dirichlet draw over the row's own outcomes and two random states. Rewards stay.
+    """
+    rng = np.random.default_rng(seed)
+    n, n_pairs = mdp.n_states, mdp.rewards.size
+    strays = np.sort(rng.integers(n, size=(n_pairs, RANDOM_OUTCOMES), dtype=np.int32)).ravel()
+    starts = np.arange(0, len(strays) + 1, RANDOM_OUTCOMES, dtype=np.int32)
+    draws = compact_matrix(np.ones(len(strays)), strays, starts, n)
+    draws.sum_duplicates()
+    draws += mdp.transitions
+    draws.data = rng.exponential(size=draws.nnz)
+    endings = rng.exponential(size=n_pairs) * (mdp.terminations.ravel() > 0)
+    scales = noise / (draws @ np.ones(n) + endings)
+    draws.data *= np.repeat(scales, np.diff(draws.indptr))
+    transitions = (1 - noise) * mdp.transitions + draws
+    terminations = (1 - noise) * mdp.terminations + (endings * scales).reshape(mdp.rewards.shape)
+    return TabularMDP.from_arrays(transitions, mdp.rewards, terminations, start=mdp.start)
+
+
+def same_partition(first: IntArray, second: IntArray) -> bool:
+    """Tell whether two labellings group the states alike."""
+    both = first * (second.max() + 1) + second
+    return len(np.unique(first)) == len(np.unique(both)) == len(np.unique(second))

@@ -1,0 +1,230 @@
+"""Partition refinement within a tolerance.
+
+One wrong cut between two states that noise has pushed apart makes their predecessors differ too,
+and soon nothing is merged. So safe cuts come first: those that leave no two states within the
+tolerance on opposite sides. Only when none is left is a block that is still too wide cut anyway,
+at its clearest gap.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..envs.arrays import BoolArray, FloatArray, IntArray
+from .distances import Metric, distance, make_metric, sum_by_block
+from .partition import (
+    END,
+    FIRST,
+    MARKED,
+    N_BLOCKS,
+    N_MOVED,
+    N_TOUCHED,
+    Partition,
+    Reverse,
+    mark,
+    one_block,
+    reverse_rows,
+    sort_marked,
+    split,
+)
+from .rows import Indices, Rows, indices, kernel, signed
+
+SMALL_BLOCK = 48
+"""Up to this size, all of a block's states are compared with each other."""
+_MAX_COMPARISONS = 4096
+_DOUBT_VIEW, _N_VIEWS = 2, 6
+
+
+class _Notes(NamedTuple):
+    """What is known of each block."""
+
+    stale: BoolArray
+    """It, or a block that it leads to, has changed since it was examined."""
+    wide: BoolArray
+    """It is wider than the tolerance, and has no safe cut."""
+    leaders: Indices
+    doubts: Indices
+    """The last block by which a cut of this one was considered, and found unsafe."""
+
+
+def close_blocks(rows: Rows, tolerance: float) -> tuple[Indices, Indices]:
+    """Return each state's block, and each block's leader: within `tolerance` of all its states."""
+    n = rows.n_states
+    partition, reverse = one_block(n), reverse_rows(rows)
+    metric = make_metric(rows, partition.blocks)
+    notes = _Notes(np.ones(n, np.bool_), np.zeros(n, np.bool_), indices(n), indices(n))
+    room = np.zeros(len(rows.rewards)), indices(len(rows.rewards)), np.zeros(n)
+    while True:
+        done = int(partition.counts[N_BLOCKS])
+        for pending, force in (notes.stale, False), (notes.wide, True):
+            _examine(metric, partition, np.flatnonzero(pending[:done]), tolerance, force, notes)
+            if partition.counts[N_BLOCKS] > done:
+                break
+        else:
+            return partition.blocks, notes.leaders[:done]
+        _follow(metric, reverse, partition, done, tolerance, notes, room)
+
+
+@kernel
+def _follow(
+    metric: Metric,
+    reverse: Reverse,
+    partition: Partition,
+    splitter: int,
+    tolerance: float,
+    notes: _Notes,
+    room: tuple[FloatArray, Indices, FloatArray],
+) -> None:
+    """For each new block in turn, cut others safely by their best chance of entering it."""
+    members, spans, counts = partition.members, partition.spans, partition.counts
+    masses, entering, chances = room
+    while splitter < counts[N_BLOCKS]:
+        size = 0
+        for place in range(spans[splitter, FIRST], spans[splitter, END]):
+            for k in range(reverse.firsts[members[place]], reverse.firsts[members[place] + 1]):
+                if masses[reverse.sources[k]] == 0:
+                    entering[size] = reverse.sources[k]
+                    size += 1
+                masses[reverse.sources[k]] += reverse.probabilities[k]
+        for i in range(size):
+            state = entering[i] // metric.rows.n_actions
+            if mark(partition, state):
+                chances[state] = 0.0
+            chances[state], masses[entering[i]] = max(chances[state], masses[entering[i]]), 0.0
+        for i in range(counts[N_TOUCHED]):
+            block = signed(partition.touched[i])
+            for place in range(spans[block, MARKED], spans[block, END]):
+                partition.keys[place] = chances[members[place]]
+            sort_marked(partition, block, 0.0)
+            if not _confirm_cut(metric, partition, block, tolerance):
+                notes.doubts[block] = splitter
+            notes.stale[block], counts[N_MOVED] = True, 0
+            split(partition, block, tolerance)
+        counts[N_TOUCHED] = 0
+        splitter += 1
+
+
+@kernel
+def _confirm_cut(metric: Metric, partition: Partition, block: int, tolerance: float) -> bool:
+    """Widen the gap before the first key above the tolerance, unless a close pair lies across."""
+    members, keys, spans = partition.members, partition.keys, partition.spans
+    begin, end = signed(spans[block, MARKED]), signed(spans[block, END])
+    base = keys[begin] if begin == spans[block, FIRST] else 0.0
+    cut = begin
+    while cut < end and keys[cut] - base <= tolerance:
+        cut += 1
+    if cut == end or partition.gaps[cut] > tolerance:
+        return True
+    while begin < cut and keys[cut] - keys[begin] > tolerance:
+        begin += 1
+    while end > cut and keys[end - 1] - keys[cut - 1] > tolerance:
+        end -= 1
+    if (cut - begin) * (end - cut) > _MAX_COMPARISONS:
+        return False
+    for place in range(begin, end):
+        sum_by_block(metric, signed(members[place]))
+    for high in range(cut, end):
+        for low in range(begin, cut):
+            first, second = signed(members[high]), signed(members[low])
+            if (
+                keys[high] - keys[low] <= tolerance
+                and distance(metric, first, second, tolerance) <= tolerance
+            ):
+                return False
+    partition.gaps[cut] = np.inf
+    return True
+
+
+@kernel
+def _examine(
+    metric: Metric,
+    partition: Partition,
+    blocks: IntArray,
+    tolerance: float,
+    force: bool,
+    notes: _Notes,
+) -> None:
+    """Cut those of `blocks` that are too wide: where it is safe, or with `force` in any case."""
+    spans, counts = partition.spans, partition.counts
+    stale, wide, leaders, doubts = notes
+    for i in range(len(blocks)):
+        block = blocks[i]
+        first, end = signed(spans[block, FIRST]), signed(spans[block, END])
+        stale[block] = wide[block] = False
+        leaders[block] = partition.members[first]
+        if end - first == 1:
+            continue
+        for place in range(first, end):
+            sum_by_block(metric, signed(partition.members[place]))
+        small = end - first <= SMALL_BLOCK
+        for view in range(1 if small else _N_VIEWS):
+            spans[block, MARKED] = first
+            if small:
+                width = _line_up_by_links(metric, partition, first, end)
+            else:
+                leaders[block] = partition.members[end - 1]
+                width = _line_up_by_view(metric, partition, block, view, doubts[block])
+            if width > tolerance and force:
+                _open_clearest_gap(partition, first, end, -np.inf if small else tolerance)
+            before, counts[N_MOVED] = counts[N_BLOCKS], 0
+            split(partition, block, tolerance)
+            wide[block] |= width > tolerance
+            if counts[N_BLOCKS] > before:
+                stale[block], wide[block] = True, False
+                break
+
+
+@kernel
+def _line_up_by_links(metric: Metric, partition: Partition, first: int, end: int) -> float:
+    """Order a block as Prim's spanning tree grows, with the links as gaps; return its diameter."""
+    members, gaps = partition.members, partition.gaps
+    for place in range(first, end):
+        gaps[place] = np.inf
+    diameter = 0.0
+    for newest in range(first, end - 1):
+        nearest = newest + 1
+        for place in range(newest + 1, end):
+            apart = distance(metric, signed(members[newest]), signed(members[place]), np.inf)
+            diameter, gaps[place] = max(diameter, apart), min(gaps[place], apart)
+            nearest = place if gaps[place] < gaps[nearest] else nearest
+        members[newest + 1], members[nearest] = members[nearest], members[newest + 1]
+        gaps[newest + 1], gaps[nearest] = gaps[nearest], gaps[newest + 1]
+    return diameter
+
+
+@kernel
+def _line_up_by_view(
+    metric: Metric, partition: Partition, block: int, view: int, doubt: int
+) -> float:
+    """Sort a block by a number that differs no more than its states do; return that one's range.
+
+    The views are the best reward, the worst, the best chance of entering the block `doubt`, and
+    then distances from the last state, which each sort leaves at an extreme of the block.
+    """
+    members, keys, rows = partition.members, partition.keys, metric.rows
+    first, end = signed(partition.spans[block, FIRST]), signed(partition.spans[block, END])
+    for place in range(first, end):
+        state = signed(members[place])
+        if view > _DOUBT_VIEW:
+            keys[place] = distance(metric, state, signed(members[end - 1]), np.inf)
+            continue
+        keys[place] = 0.0
+        for row in range(state * rows.n_actions, (state + 1) * rows.n_actions):
+            if view == _DOUBT_VIEW:
+                for k in range(rows.starts[row], metric.ends[row]):
+                    keys[place] = max(keys[place], metric.masses[k] * (metric.targets[k] == doubt))
+            elif rows.rewards[row] > -np.inf:
+                keys[place] = max(keys[place], abs(view - rows.rewards[row]))
+    sort_marked(partition, block, 0.0)
+    return float(keys[end - 1] - keys[first])
+
+
+@kernel
+def _open_clearest_gap(partition: Partition, first: int, end: int, beyond: float) -> None:
+    """Choose a wide gap, at a key `beyond` the first, leaning towards parts of equal size."""
+    best, chosen = -1.0, end - 1
+    for place in range(first + 1, end):
+        clarity = partition.gaps[place] * min(place - first, end - place) ** 0.25
+        if clarity > best and not partition.keys[place] - partition.keys[first] <= beyond:
+            best, chosen = clarity, place
+    partition.gaps[chosen] = np.inf

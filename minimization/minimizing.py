@@ -1,0 +1,49 @@
+"""Finding the states of a model that can be merged."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from ..envs.checks import check_fraction
+from ..envs.mdp import Model, as_mdp
+from .approximate import ROUNDING, pooled_reduction
+from .clustering import close_blocks
+from .exact import exact_reduction
+from .reduction import Reduction
+from .rows import model_rows
+
+METHODS = ("refinement", "spectral")
+
+
+def minimize(
+    mdp_or_env: Model,
+    tolerance: float = 0.0,
+    method: Literal["refinement", "spectral"] = "refinement",
+    **options: Any,
+) -> Reduction:
+    """Merge the states that behave alike, relabelling actions state by state.
+
+    With `tolerance` 0 the result is the coarsest exact homomorphism. Otherwise every pair is
+    within `tolerance` of its image in the quotient: in total variation over the blocks and
+    termination, and in reward as a share of the model's range of rewards.
+
+    `method="spectral"` is Masatran and Ravindran's route through eigenvectors, for small models.
+    It is as sound, but may merge less; `options` are the fields of `SpectralSettings`.
+
+    >>> minimize("FrozenLake-v1").mdp
+    TabularMDP(n_states=12, n_actions=4)
+    """
+    tolerance = check_fraction("tolerance", tolerance)
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {METHODS}, not {method!r}")
+    mdp = as_mdp(mdp_or_env)
+    if method == "spectral":
+        from .spectral.route import SpectralSettings, spectral_reduction
+
+        return spectral_reduction(mdp, tolerance, SpectralSettings(**options))
+    if options:
+        raise TypeError(f'only method="spectral" takes the options {sorted(options)}')
+    if tolerance == 0:
+        return exact_reduction(mdp)
+    blocks, leaders = close_blocks(model_rows(mdp), tolerance + ROUNDING)
+    return pooled_reduction(mdp, leaders[blocks].astype(np.int64), tolerance)
