@@ -1,3 +1,4 @@
+from . import sb3 as sb3
 from .eigenpairs import laplacian_eigenpairs as laplacian_eigenpairs
 from .extensions import Extension as Extension
 from .extensions import Lookup as Lookup
@@ -20,6 +21,9 @@ from .protocol import Basis as Basis
 from .protocol import NotFittedError as NotFittedError
 from .protocol import is_fitted as is_fitted
 from .samples import Samples as Samples
+from .shaping import LaplacianShaping as LaplacianShaping
 from .smoothness import dirichlet_sum as dirichlet_sum
 from .smoothness import project as project
 from .smoothness import sobolev_norm as sobolev_norm
+from .wrappers import FeatureObservation as FeatureObservation
+from .wrappers import VectorFeatureObservation as VectorFeatureObservation

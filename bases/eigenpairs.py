@@ -82,6 +82,11 @@ def _other_pairs(
 ) -> tuple[FloatArray, FloatArray]:
     """Return the `count` smallest pairs that are orthogonal to the whole null space."""
     n = laplacian.shape[0]
+    if not _is_dense(laplacian, len(null) + count, method):
+        from .solver.search import smallest_pairs
+
+        values, rows = smallest_pairs(laplacian, null, count, seed, method != "iterative")
+        return values, rows.T
     check_memory(f"a dense solver on {n:,} vertices", 24 * n * n, "ask for fewer eigenvectors")
     dense = laplacian.toarray()
     dense += 3 * dense.diagonal().max() * null.T @ null
@@ -89,3 +94,10 @@ def _other_pairs(
         return scipy.linalg.eigh(dense, subset_by_index=(0, count - 1), check_finite=False)
     values, vectors = scipy.linalg.eigh(dense, driver="evd", check_finite=False)
     return values[:count], vectors[:, :count]
+
+
+def _is_dense(laplacian: Laplacian, k: int, method: str) -> bool:
+    n = laplacian.shape[0]
+    if method == "auto":
+        return n <= 256 or 7 * k > n - 100 or (8 * laplacian.sparse.nnz > n * n and n < 4000)
+    return method == "dense" or n < 4 * k + 40

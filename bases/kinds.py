@@ -6,9 +6,11 @@ import numpy as np
 from gymnasium import Space
 
 from ..envs.archive import State
+from ..envs.arrays import FloatArray
+from ..envs.spaces import ObservationCodec
 from .handmade import FourierBasis, RadialBasis, TableBasis
 from .laplacian_basis import LaplacianBasis
-from .protocol import BaseBasis, Basis
+from .protocol import BaseBasis, Basis, NotFittedError, is_fitted
 
 _KINDS: dict[str, Any] = {
     kind.__name__: kind for kind in (FourierBasis, LaplacianBasis, RadialBasis, TableBasis)
@@ -36,3 +38,19 @@ def as_basis(basis: Any, space: Space[Any]) -> Basis:
         basis.check_space(space)
     checked: Basis = basis
     return checked
+
+
+def as_fitted_basis(basis: Any, space: Space[Any]) -> Basis:
+    """Return `as_basis(basis, space)`, refusing one that is not fitted."""
+    checked = as_basis(basis, space)
+    if not is_fitted(checked):
+        raise NotFittedError.of(checked)
+    return checked
+
+
+def transform_one(basis: Basis, codec: ObservationCodec, observation: Any) -> FloatArray:
+    """Return the features of one observation, from a basis that may take only batches."""
+    if isinstance(basis, BaseBasis):
+        return basis.transform(observation)
+    batch = codec.row(observation) if codec.nested else np.asarray(observation)
+    return np.asarray(basis.transform(batch[None])[0])

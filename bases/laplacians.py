@@ -126,6 +126,7 @@ def _assemble(edges: Matrix, jump_flow: FloatArray | None, normalized: bool) -> 
         null = np.sqrt(np.where(degrees > 0, degrees, degrees.mean() or 1.0))
         edges.data /= null[rows] * null[edges.indices]
     jumps = None if jump_flow is None else np.array([jump_flow, np.full(n, 0.5 / n)]) / null
-    diagonal_matrix = sparse.csr_array((diagonal / null**2, np.arange(n), np.arange(n + 1)))
+    places = np.arange(n + 1, dtype=np.int32)
+    diagonal_matrix = sparse.csr_array((diagonal / null**2, places[:-1], places), shape=(n, n))
     floor = float((jump_degrees / null**2).min())
     return Laplacian(diagonal_matrix - edges, jumps, degrees, null, floor)

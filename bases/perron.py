@@ -48,10 +48,13 @@ def _visits(leaky_walk: Matrix, starts: FloatArray) -> FloatArray:
     """Return the expected visits to each vertex before the walk leaks away."""
     n = len(starts)
     if n <= _DENSE_SIZE:
-        visits = np.linalg.solve(np.eye(n) - leaky_walk.toarray().T, starts)
-    else:
+        return np.maximum(np.linalg.solve(np.eye(n) - leaky_walk.toarray().T, starts), starts)
+    from .solver.visits import iterate_visits
+
+    visits = iterate_visits(leaky_walk, starts)
+    if visits is None:  # The walk mixes slowly, so the graph has narrow cuts and a sparse factor.
         system = sparse.csc_array((sparse.eye_array(n, format="csr") - leaky_walk).T)
-        visits = splu(system, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0).solve(starts)
+        visits = splu(system, permc_spec="COLAMD", diag_pivot_thresh=0).solve(starts)
     return np.maximum(visits, starts)
 
 

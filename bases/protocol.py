@@ -32,6 +32,11 @@ class Basis(Protocol):
 class NotFittedError(ValueError, AttributeError, RuntimeError):
     """A basis was used before `fit`."""
 
+    @classmethod
+    def of(cls, basis: object) -> Self:
+        """Return the error for `basis`."""
+        return cls(f"this {type(basis).__name__} is not fitted; call fit(collect(env, n)) first")
+
 
 def is_fitted(basis: Basis) -> bool:
     """Tell whether `basis` can transform. One that does not say is taken to be ready."""
@@ -92,9 +97,7 @@ class BaseBasis(ABC):
         try:
             return self.codec_
         except AttributeError:
-            raise NotFittedError(
-                f"this {type(self).__name__} is not fitted; call fit(collect(env, n_steps)) first"
-            ) from None
+            raise NotFittedError.of(self) from None
 
     def check_space(self, space: Space[Any]) -> None:
         """Refuse a space whose observations are not of the kind that the basis was fitted on."""

@@ -1,0 +1,1 @@
+"""The sparse eigensolver: block Lanczos on a shifted inverse or a polynomial of the Laplacian."""

@@ -1,0 +1,191 @@
+"""The LDLᵀ factor of a sparse symmetric matrix, which solves for four right-hand sides at once.
+
+SciPy's SuperLU does twice the arithmetic on a symmetric matrix, cannot tell the fill in advance,
+and reads its factors once for every right-hand side.
+
+The factor is a sequence of panels. Panel p holds the columns from `firsts[p]`, row by row from
+`offsets[p]`: first their own square, then the rows listed from `rows[row_starts[p]]`. Indices are
+unsigned where that lets a loop use SIMD instructions.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...envs.arrays import FloatArray
+from ...envs.compiled import compiled, vectorized
+from ..weights import Matrix
+from .symbolic import MAX_WIDTH, panel_rows
+
+_BLAS_WORK = 2048  # Smaller products cost less than a call of BLAS.
+_u = np.uint64
+
+
+class Pattern(NamedTuple):
+    """The places of a factor's entries."""
+
+    firsts: Any
+    row_starts: Any
+    rows: Any
+    offsets: Any
+    panel_of: Any
+
+
+def factor_pattern(matrix: Matrix, is_first: Any) -> Pattern:
+    """Lay out the factor of an ordered matrix, whose panels start where `is_first` says."""
+    firsts = np.flatnonzero(is_first)
+    panel_of = np.cumsum(is_first[:-1], dtype=np.int32) - 1
+    heights = np.zeros(len(firsts) - 1, np.int64)
+    panel_rows(matrix.indptr, matrix.indices, panel_of, heights, np.empty(0, np.uint32))
+    row_starts, widths = np.concatenate([[0], heights.cumsum()]), np.diff(firsts)
+    rows = np.empty(row_starts[-1], np.uint32)
+    panel_rows(matrix.indptr, matrix.indices, panel_of, row_starts[:-1].copy(), rows)
+    offsets = np.concatenate([[0], (widths * (widths + heights)).cumsum()])
+    return Pattern(firsts, row_starts, rows, offsets, panel_of)
+
+
+def factorize(matrix: Matrix, shift: float, pattern: Pattern) -> tuple[FloatArray, FloatArray]:
+    """Return the entries of L and the diagonal of D for `matrix` − `shift`, with no pivoting."""
+    entries, pivots = np.zeros(pattern.offsets[-1]), np.empty(matrix.shape[0])
+    _factorize(matrix.indptr, matrix.indices, matrix.data, shift, *pattern, entries, pivots)
+    return entries, pivots
+
+
+@compiled
+def _factorize(
+    starts: Any,
+    targets: Any,
+    values: Any,
+    shift: float,
+    firsts: Any,
+    row_starts: Any,
+    rows: Any,
+    offsets: Any,
+    panel_of: Any,
+    entries: Any,
+    pivots: Any,
+) -> None:
+    """Work left to right. A finished panel waits in the queue of the next that it changes."""
+    n, count = len(pivots), len(firsts) - 1
+    queues, links = np.full(count, -1, np.int32), np.empty(count, np.int32)
+    cursors, where = row_starts.copy(), np.empty(n, np.uint64)
+    scaled, product = np.empty(MAX_WIDTH * MAX_WIDTH), np.empty(MAX_WIDTH * n)
+    for panel in range(count):
+        first, width = firsts[panel], firsts[panel + 1] - firsts[panel]
+        height = width + row_starts[panel + 1] - row_starts[panel]
+        for place in range(height):
+            row = first + place if place < width else rows[row_starts[panel] + place - width]
+            where[row] = offsets[panel] + place * width
+        for column in range(width):
+            entries[where[first + column] + _u(column)] -= shift
+            for entry in range(starts[first + column], starts[first + column + 1]):
+                if targets[entry] >= first + column:
+                    entries[where[targets[entry]] + _u(column)] += values[entry]
+        source = queues[panel]
+        while True:
+            if source < 0:
+                _eliminate(entries, pivots, scaled, offsets[panel], first, width, height)
+                source = panel
+            else:
+                top = bottom = cursors[source]
+                end, depth = row_starts[source + 1], firsts[source + 1] - firsts[source]
+                while bottom < end and rows[bottom] < first + width:
+                    bottom += 1
+                offset = offsets[source + 1] - (end - top) * depth
+                shape = end - top, bottom - top, depth
+                _multiply(entries, pivots, scaled, product, offset, firsts[source], shape)
+                _subtract(entries, product, rows, where, top, bottom, end, first)
+                cursors[source] = bottom
+            following = links[source]
+            if cursors[source] < row_starts[source + 1]:
+                target = panel_of[rows[cursors[source]]]
+                links[source], queues[target] = queues[target], source
+            if source == panel:
+                break
+            source = following
+
+
+@vectorized
+def _multiply(
+    entries: Any, pivots: Any, scaled: Any, product: Any, offset: int, first: int, shape: Any
+) -> None:
+    """Set `product` to A D Bᵀ, for the rows A from `offset` on and the first few of them, B."""
+    height, width, depth = shape
+    for i in range(width):
+        for k in range(_u(depth)):
+            scaled[_u(i * depth) + k] = entries[_u(offset + i * depth) + k] * pivots[_u(first) + k]
+    if height * width * depth > _BLAS_WORK:
+        left = entries[offset : offset + height * depth].reshape(height, depth)
+        right = scaled[: width * depth].reshape(width, depth)
+        np.dot(left, right.T, product[: height * width].reshape(height, width))
+        return
+    for i in range(height):
+        for j in range(min(i + 1, width)):
+            total = 0.0
+            for k in range(_u(depth)):
+                total += entries[_u(offset + i * depth) + k] * scaled[_u(j * depth) + k]
+            product[_u(i * width + j)] = total
+
+
+@compiled
+def _subtract(
+    entries: Any, product: Any, rows: Any, where: Any, top: int, bottom: int, end: int, first: int
+) -> None:
+    width = bottom - top
+    for i in range(end - top):
+        start = where[rows[_u(top + i)]] - _u(first)
+        for j in range(_u(min(i + 1, width))):
+            entries[start + _u(rows[_u(top) + j])] -= product[_u(i * width) + j]
+
+
+@vectorized
+def _eliminate(
+    entries: Any, pivots: Any, scaled: Any, offset: int, first: int, width: int, height: int
+) -> None:
+    """Factorize a panel to which every earlier one has been applied."""
+    for i in range(height):
+        row = _u(offset + i * width)
+        for j in range(min(i + 1, width)):
+            total = entries[row + _u(j)]
+            for k in range(_u(j)):
+                total -= scaled[k] * entries[_u(offset + j * width) + k]
+            if j == i:
+                pivots[first + j] = total
+            else:
+                scaled[j], entries[row + _u(j)] = total, total / pivots[_u(first + j)]
+
+
+@vectorized
+def solve(
+    firsts: Any, row_starts: Any, rows: Any, offsets: Any, entries: Any, pivots: Any, block: Any
+) -> None:
+    """Overwrite the four rows of `block` with the solutions for them."""
+    w, x, y, z = block[0], block[1], block[2], block[3]
+    for panel in range(len(firsts) - 1):
+        first, width = _u(firsts[panel]), _u(firsts[panel + 1] - firsts[panel])
+        entry, below = _u(offsets[panel]), _u(row_starts[panel]) - width
+        for i in range(_u(1), _u(row_starts[panel + 1]) - below):
+            entry += width
+            a = b = c = d = 0.0
+            for k in range(min(i, width)):
+                value, j = entries[entry + k], first + k
+                a, b, c, d = a + value * w[j], b + value * x[j], c + value * y[j], d + value * z[j]
+            j = first + i if i < width else _u(rows[below + i])
+            w[j], x[j], y[j], z[j] = w[j] - a, x[j] - b, y[j] - c, z[j] - d
+    for j in range(len(pivots)):
+        value = 1 / pivots[j]
+        w[j], x[j], y[j], z[j] = w[j] * value, x[j] * value, y[j] * value, z[j] * value
+    for panel in range(len(firsts) - 2, -1, -1):
+        first, width = _u(firsts[panel]), _u(firsts[panel + 1] - firsts[panel])
+        entry, below = _u(offsets[panel + 1]), _u(row_starts[panel]) - width
+        i = _u(row_starts[panel + 1]) - below
+        while i > 1:
+            i, entry = i - _u(1), entry - width
+            j = first + i if i < width else _u(rows[below + i])
+            a, b, c, d = w[j], x[j], y[j], z[j]
+            for k in range(min(i, width)):
+                value, j = entries[entry + k], first + k
+                w[j] -= value * a
+                x[j] -= value * b
+                y[j] -= value * c
+                z[j] -= value * d

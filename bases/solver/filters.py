@@ -1,0 +1,178 @@
+"""Functions of a Laplacian that turn its smallest eigenvalues into well separated largest ones."""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg.blas import dgemm
+
+from ...envs.arrays import FloatArray
+from ...envs.compiled import compiled
+from ..laplacians import Laplacian
+from .blocks import overlaps, subtract
+from .factor import factor_pattern, factorize, solve
+from .ordering import minimum_degree
+from .symbolic import panel_order, permute
+
+_MAX_FILL = 1.6e8  # Entries of a factor: 1.2 GiB.
+_GAIN = 30.0  # A polynomial lifts the lowest eigenvalue this far over the unwanted ones.
+_u = np.uint64
+
+
+class Window(NamedTuple):
+    """Where the missing eigenvalues seem to lie: from `low`, less `error`, up to `high`."""
+
+    low: float
+    error: float
+    high: float
+
+
+def reordered(laplacian: Laplacian, order: Any) -> Laplacian:
+    """Return the Laplacian whose vertex i is `order[i]`."""
+    matrix, places = laplacian.sparse, np.empty_like(order)
+    places[order] = np.arange(len(order))
+    parts = permute(matrix.indptr, matrix.indices, matrix.data, order, places)
+    jumps = None if laplacian.jumps is None else laplacian.jumps.take(order, axis=1)
+    return replace(laplacian, sparse=sparse.csr_array(parts, shape=matrix.shape), jumps=jumps)
+
+
+class Inverse:
+    """(L − shift)⁻¹, by a factor of the sparse part and Woodbury's identity for the jumps."""
+
+    def __init__(self, laplacian: Laplacian, places: Any, is_first: Any) -> None:
+        self.order = np.empty_like(places)
+        self.order[places] = np.arange(len(places))
+        self._laplacian = reordered(laplacian, self.order)
+        self._pattern = factor_pattern(self._laplacian.sparse, is_first)
+        self._move(laplacian.floor * (1 - 1e-5) - 1e-12)
+
+    @classmethod
+    def within(cls, laplacian: Laplacian, max_work: float) -> Self | None:
+        """Return the inverse, unless its factor takes over `max_work` operations, or much memory."""
+        matrix = laplacian.sparse
+        n = matrix.shape[0]
+        hub = max(64, int(8 * math.sqrt(n)))
+        max_fill = _MAX_FILL - n * int(np.count_nonzero(np.diff(matrix.indptr) > hub))
+        pivots, owners = minimum_degree(matrix.indptr, matrix.indices, hub, max_work, max_fill)
+        return cls(laplacian, *panel_order(pivots, owners)) if len(pivots) else None
+
+    def _move(self, shift: float) -> int:
+        """Factorize at `shift`, and return how many eigenvalues lie below it."""
+        self.shift, self._factor = shift, (np.empty(0), np.empty(0))  # Frees the old factor first.
+        self._factor = factorize(self._laplacian.sparse, shift, self._pattern)
+        below = np.count_nonzero(self._factor[1] < 0)
+        if (jumps := self._laplacian.jumps) is None:
+            return int(below)
+        images = np.vstack([jumps, np.zeros_like(jumps)])
+        solve(*self._pattern[:4], *self._factor, images)
+        self._images = images[:2].copy()
+        capacitance = np.array([[0.0, 1.0], [1.0, 0.0]]) - jumps @ self._images.T
+        self._correction = np.linalg.inv((capacitance + capacitance.T) / 2)
+        return int(below + np.count_nonzero(np.linalg.eigvalsh(self._correction) < 0) - 1)
+
+    def apply(self, block: FloatArray, locked: FloatArray) -> None:
+        """Overwrite the rows of `block` with their images."""
+        solve(*self._pattern[:4], *self._factor, block)
+        if (jumps := self._laplacian.jumps) is not None:
+            subtract(block, overlaps(block, jumps) @ -self._correction, self._images)
+
+    def eigenvalues(self, images: FloatArray) -> FloatArray:
+        """Return the eigenvalues of L that have these images."""
+        return self.shift + 1 / np.maximum(images, 1e-30)
+
+    def is_blunt(self, window: Window) -> bool:
+        """Tell whether the shift is too far below `window` to separate its eigenvalues."""
+        return window.low - self.shift > 3 * (window.high - window.low + window.error) + 1e-11
+
+    def sharpen(self, window: Window, found: FloatArray) -> None:
+        """Move the shift up to `window`, as far as no eigenvalue but those `found` is passed."""
+        safe = self.shift
+        gap = 2 * window.error + (window.high - window.low) / 10
+        gap = min(max(gap, (window.low - safe) / 1e3), (window.low - safe) / 2)
+        while (shift := window.low - gap) > safe:
+            if self._move(shift) <= np.count_nonzero(found < shift):
+                return
+            gap *= 3
+        self._move(safe)
+
+
+class Polynomial:
+    """A Chebyshev polynomial of L, which stays within ±1 on the eigenvalues above `cut`."""
+
+    def __init__(self, laplacian: Laplacian, order: Any) -> None:
+        self.order, self._laplacian = order, reordered(laplacian, order)
+        matrix = self._laplacian.sparse
+        self._parts = matrix.indptr, matrix.indices.view(np.uint32), matrix.data
+        # L is at most twice its diagonal, as any Laplacian is, scaled or not.
+        self._top = 2 * float(matrix.diagonal().max())
+        self._cut, self.degree = self._top / 2, 1
+
+    def _angle(self, value: float, cut: float) -> float:
+        return math.acosh(1 + 2 * max(cut - value, 1e-16) / (self._top - cut))
+
+    def apply(self, block: FloatArray, locked: FloatArray) -> None:
+        """Overwrite the rows of `block` with their images."""
+        centre, radius = (self._top + self._cut) / 2, (self._top - self._cut) / 2
+        # Rounding lets the locked vectors back in, and they grow fastest.
+        stride = math.ceil(12 / self._angle(0.0, self._cut))
+        jumps = self._laplacian.jumps
+        current, previous = block.T.copy(), np.zeros(block.shape[::-1])
+        for degree in range(1, self.degree + 1):
+            gain = (1 if degree == 1 else 2) / radius
+            _recur(*self._parts, centre, gain, current, previous)
+            if jumps is not None:
+                dgemm(gain, (jumps @ current)[::-1].T, jumps.T, 1.0, previous.T, 0, 1, True)
+            current, previous = previous, current
+            if degree % stride == 0:
+                current -= locked.T @ (locked @ current)
+                previous -= locked.T @ (locked @ previous)
+        block[:] = current.T
+
+    def eigenvalues(self, images: FloatArray) -> FloatArray:
+        """Return the eigenvalues of L that have these images; past `cut` they cannot be told."""
+        centre, radius = (self._top + self._cut) / 2, (self._top - self._cut) / 2
+        if self.degree == 1:
+            return centre - radius * images
+        values = centre - radius * np.cosh(np.arccosh(np.maximum(images, 1.0)) / self.degree)
+        return np.where(images > 1 + 1e-6, values, 1e30)
+
+    def _design(self, window: Window) -> tuple[float, int]:
+        """Return the cut and the degree that suit `window`."""
+        low = max(min(window.low, self._top) - window.error, self._laplacian.floor)
+        high = window.high
+        if high > self._top:  # Too few eigenvalues lie below the present cut.
+            low = min(low, self._cut)
+            high = self._cut + 2 * (self._cut - low) + self._cut / 20
+        if high > 0.9 * self._top:
+            return self._top / 2, 1
+        cut = max(high + (high - low) / 5, low + (self._top - low) / (10 * self.degree) ** 2 / 4)
+        return cut, math.ceil(math.acosh(_GAIN) / self._angle(low, cut))
+
+    def is_blunt(self, window: Window) -> bool:
+        """Tell whether a much higher degree would suit `window`, or it reaches past the cut."""
+        return window.low > self._top or self._design(window)[1] > 2 * self.degree + 2
+
+    def sharpen(self, window: Window, found: FloatArray) -> None:
+        """Fit the polynomial to `window`."""
+        self._cut, self.degree = self._design(window)
+
+
+@compiled
+def _recur(
+    starts: Any, targets: Any, values: Any, centre: float, gain: float, current: Any, previous: Any
+) -> None:
+    """Overwrite the four columns of `previous` with gain (centre − S) current − previous."""
+    now, before = current.ravel(), previous.ravel()
+    for row in range(len(starts) - 1):
+        i = _u(4 * row)
+        a, b = centre * now[i], centre * now[i + _u(1)]
+        c, d = centre * now[i + _u(2)], centre * now[i + _u(3)]
+        for entry in range(_u(starts[row]), _u(starts[row + 1])):
+            value, j = values[entry], _u(4) * targets[entry]
+            a, b = a - value * now[j], b - value * now[j + _u(1)]
+            c, d = c - value * now[j + _u(2)], d - value * now[j + _u(3)]
+        before[i], before[i + _u(1)] = gain * a - before[i], gain * b - before[i + _u(1)]
+        before[i + _u(2)] = gain * c - before[i + _u(2)]
+        before[i + _u(3)] = gain * d - before[i + _u(3)]

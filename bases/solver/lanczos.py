@@ -1,0 +1,109 @@
+"""Block Lanczos, which finds up to `BLOCK` copies of each of an operator's largest eigenvalues."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dsyevd
+
+from ...envs.arrays import FloatArray
+from .blocks import BLOCK, normalize, overlaps, project_out
+
+_ROUNDING = 2e-16
+_MAX_DRIFT = 1e-10
+
+
+class Ritz(NamedTuple):
+    """Estimates of eigenpairs, largest first.
+
+    Attributes:
+        values: the estimated eigenvalues of the operator.
+        residuals: how far at most each is from a true one.
+        counts: roughly how many eigenvalues each stands for, from its share of the random start.
+        mixtures: the estimated eigenvectors, as rows of weights on the Lanczos vectors.
+    """
+
+    values: FloatArray
+    residuals: FloatArray
+    counts: FloatArray
+    mixtures: FloatArray
+
+
+class Lanczos:
+    """The Krylov space of a random block, kept orthogonal to the `locked` rows.
+
+    `apply` overwrites a block of rows with a symmetric operator's images of them.
+    """
+
+    def __init__(
+        self,
+        apply: Callable[[FloatArray], None],
+        locked: FloatArray,
+        max_steps: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.steps = 0
+        self._apply, self._locked, self._rng = apply, locked, rng
+        self._vectors = np.empty((BLOCK * (max_steps + 1), locked.shape[1]))
+        self._projection = np.zeros((len(self._vectors),) * 2)
+        self._norm = 0.0
+        self._drift = _ROUNDING  # Bounds the overlaps of the newest vectors with the old.
+        start = rng.random(out=self._vectors[:BLOCK])
+        start -= 0.5
+        project_out(start, locked)
+        self._orthonormalize(0)
+
+    def step(self) -> None:
+        """Add one block."""
+        self.steps += 1
+        end = BLOCK * self.steps
+        last, block = slice(end - BLOCK, end), self._vectors[end : end + BLOCK]
+        block[:] = self._vectors[last]
+        self._apply(block)
+        diagonal = project_out(block, self._vectors[max(end - 2 * BLOCK, 0) : end])[:, -BLOCK:]
+        project_out(block, self._locked)
+        self._norm = max(self._norm, sum(map(abs, diagonal.diagonal().tolist())))
+        self._projection[last, last] = diagonal
+        self._projection[end : end + BLOCK, last] = self._orthonormalize(end)
+
+    def _orthonormalize(self, end: int) -> FloatArray:
+        """Replace the block at `end` by orthonormal rows Q; return the B for which it was BᵀQ."""
+        block = self._vectors[end : end + BLOCK]
+        coupling, norm = np.eye(BLOCK), self._norm
+        for _ in range(12):
+            factor, least, largest = normalize(block, overlaps(block, block), _ROUNDING * norm)
+            coupling = factor @ coupling
+            growth = max(norm, largest) / least
+            self._drift *= growth
+            if growth < 1e5 and largest < 100 * least:
+                if self._drift > _MAX_DRIFT:
+                    self._reorthogonalize(end)
+                return coupling
+            # Cancellation has magnified the rounding errors, so clean up and normalize again. Where
+            # the space is invariant and nothing is left, the noise gives a new direction.
+            block += (self._rng.random(block.shape) - 0.5) * _ROUNDING / block.shape[1]
+            self._reorthogonalize(end)
+            norm = 1.0
+        raise RuntimeError("the eigensolver found no new direction; try method='dense'")
+
+    def _reorthogonalize(self, end: int) -> None:
+        """Clean both blocks that the recurrence goes on from, in one pass over the old vectors."""
+        split = max(end - BLOCK, 0)
+        project_out(self._vectors[split : end + BLOCK], self._vectors[:split])
+        project_out(self._vectors[end : end + BLOCK], self._vectors[split:end])
+        project_out(self._vectors[end : end + BLOCK], self._locked)
+        self._drift = _ROUNDING
+
+    def ritz(self) -> Ritz:
+        """Return the best estimates that the space holds."""
+        end = BLOCK * self.steps
+        values, vectors, _ = dsyevd(self._projection[:end, :end], lower=True)
+        mixtures = np.ascontiguousarray(vectors.T[::-1])
+        coupling = self._projection[end : end + BLOCK, end - BLOCK : end]
+        residuals = np.linalg.norm(mixtures[:, -BLOCK:] @ coupling.T, axis=1)
+        counts = np.square(mixtures[:, :BLOCK]).mean(axis=1) * self._vectors.shape[1]
+        return Ritz(values[::-1], residuals, counts, mixtures)
+
+    def vectors(self, mixtures: FloatArray) -> FloatArray:
+        """Return the rows that `mixtures` describe."""
+        return mixtures @ self._vectors[: BLOCK * self.steps]

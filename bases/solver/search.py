@@ -1,0 +1,193 @@
+"""The smallest eigenpairs of a large Laplacian, with no copy of a repeated eigenvalue missed.
+
+A round runs block Lanczos from a random block, on a filter of the Laplacian, and locks the pairs
+that converge. Usually one round is enough. Another follows, away from the locked vectors, where
+the filter proves too blunt, and where an eigenvalue turns up as often as the block has rows, since
+it may then have more copies.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ...envs.arrays import FloatArray
+from ..laplacians import Laplacian
+from .blocks import BLOCK
+from .filters import Inverse, Polynomial, Window
+from .lanczos import Lanczos, Ritz
+from .ordering import breadth_first
+
+_TOLERANCE = 1e-8  # On a residual of the filter, relative to its eigenvalue.
+_MAX_IDLE_ROUNDS = 24
+_MAX_DEGREE = 4096
+_LANCZOS_BYTES = 1.6e9
+_PROBE_STEPS = 6
+
+
+class _Round(NamedTuple):
+    values: FloatArray
+    vectors: FloatArray
+    complete_below: float  # No eigenvalue below this is still missing.
+    window: Window | None  # Where to aim next, if the filter should change.
+
+
+def smallest_pairs(
+    laplacian: Laplacian, null: FloatArray, count: int, seed: int | None, factorize: bool
+) -> tuple[FloatArray, FloatArray]:
+    """Return the `count` smallest pairs besides the `null` rows; the vectors are rows too."""
+    laplacian, scale = _unit_scale(laplacian)
+    rng = np.random.default_rng(seed)
+    filter_, may_switch = _first_filter(laplacian, factorize)
+    values, locked = np.zeros(len(null)), null.take(filter_.order, axis=1)
+    wanted, idle = len(null) + count, 0
+    while True:
+        result = _run(filter_, values, locked, wanted, rng)
+        values, locked = (
+            np.concatenate([values, result.values]),
+            np.vstack([locked, result.vectors]),
+        )
+        if np.count_nonzero(values <= result.complete_below) >= wanted:
+            break
+        if result.window is not None:
+            filter_.sharpen(result.window, values)
+        if may_switch and isinstance(filter_, Polynomial) and filter_.degree > 48:
+            may_switch = False
+            if inverse := Inverse.within(laplacian, 2e5 * laplacian.sparse.nnz):
+                locked = locked.take(np.argsort(filter_.order)[inverse.order], axis=1)
+                filter_ = inverse
+        idle = 0 if len(result.values) else idle + 1
+        if idle > _MAX_IDLE_ROUNDS or getattr(filter_, "degree", 0) > _MAX_DEGREE:
+            raise RuntimeError(
+                f"the eigensolver stalled after {len(values)} of {wanted} pairs; the degrees may "
+                "span too many orders of magnitude, which normalized=True evens out"
+            )
+    best = len(null) + np.argsort(values[len(null) :], kind="stable")[:count]
+    places = np.empty_like(filter_.order)
+    places[filter_.order] = np.arange(len(places))
+    vectors = np.empty((count, len(places)))
+    for vector, index in zip(vectors, best, strict=True):
+        locked[index].take(places, out=vector, mode="clip")
+    _verify(laplacian, values[best], vectors, rng)
+    return values[best] * scale, vectors
+
+
+def _unit_scale(laplacian: Laplacian) -> tuple[Laplacian, float]:
+    """Divide by the largest diagonal entry, and settle on 32-bit indices for the kernels."""
+    matrix, jumps = laplacian.sparse, laplacian.jumps
+    scale = float(matrix.data.max())
+    starts, targets = (
+        part.astype(np.int32, copy=False) for part in (matrix.indptr, matrix.indices)
+    )
+    matrix = sparse.csr_array((matrix.data / scale, targets, starts), shape=matrix.shape)
+    if jumps is not None:
+        norms = np.linalg.norm(jumps, axis=1, keepdims=True)
+        jumps = jumps / norms * np.sqrt(norms.prod() / scale)
+    return replace(laplacian, sparse=matrix, jumps=jumps, floor=laplacian.floor / scale), scale
+
+
+def _first_filter(laplacian: Laplacian, factorize: bool) -> tuple[Inverse | Polynomial, bool]:
+    """Return the filter to start with, and whether an inverse may yet replace it.
+
+    A graph that is shallow for its size has many dimensions: its factor fills up, but its
+    eigenvalues are far enough apart for a polynomial.
+    """
+    matrix = laplacian.sparse
+    order, depth = breadth_first(matrix.indptr, matrix.indices)
+    n = len(order)
+    promising = n <= 1500 or 16 * depth**2 > n or matrix.nnz < 4 * n
+    if factorize and promising and (inverse := Inverse.within(laplacian, 5e4 * matrix.nnz)):
+        return inverse, False
+    return Polynomial(laplacian, order), factorize
+
+
+def _run(
+    filter_: Inverse | Polynomial,
+    found: FloatArray,
+    locked: FloatArray,
+    wanted: int,
+    rng: np.random.Generator,
+) -> _Round:
+    """Run one round, until it completes the `wanted` pairs or shows that it will not."""
+    n = locked.shape[1]
+    missing = max(wanted - len(found), 1)
+    size = min(6 * missing + 120, max(_LANCZOS_BYTES / (8 * n), missing + 60), n - len(locked))
+    max_steps = int(size) // BLOCK - 1
+    lanczos = Lanczos(partial(filter_.apply, locked=locked), locked, max_steps, rng)
+    goal = min(_PROBE_STEPS, max_steps)
+    while True:
+        while lanczos.steps < goal:
+            lanczos.step()
+        ritz = lanczos.ritz()
+        values = filter_.eigenvalues(ritz.values)
+        # Rounding in the largest image swamps any that is a millionth of it.
+        sound = (ritz.residuals <= _TOLERANCE * ritz.values) & (ritz.values > 1e-6 * ritz.values[0])
+        settled = int(np.append(sound & (values < 3), False).argmin())
+        complete_below, crowded = _certainty(values[:settled], ritz)
+        needed = _needed(found, values, wanted)
+        if settled >= needed or settled == len(values):
+            window = None
+            settled = min(settled, needed + wanted * crowded)
+            break
+        window = _window(filter_, ritz, values, settled, missing - settled)
+        far_off = 3 * settled < 2 * missing or goal > _expected_steps(missing) * 1.3
+        if (far_off and filter_.is_blunt(window)) or goal == max_steps:
+            break
+        goal = min(_next_check(goal, n, missing, needed - settled), max_steps)
+    return _Round(
+        values[:settled], lanczos.vectors(ritz.mixtures[:settled]), complete_below, window
+    )
+
+
+def _needed(found: FloatArray, values: FloatArray, wanted: int) -> int:
+    """Return how many of a round's ascending `values` must converge to end the search."""
+    reach = np.sort(found).searchsorted(values * (1 + 1e-9) + 1e-13, side="right")
+    enough = reach + np.arange(1, len(values) + 1) >= wanted
+    return int(enough.argmax()) + 1 if enough.any() else max(wanted - len(found), len(values) + 1)
+
+
+def _certainty(values: FloatArray, ritz: Ritz) -> tuple[float, bool]:
+    """Return the level up to which converged `values` miss nothing, and if copies may be missing."""
+    if not len(values):
+        return -np.inf, False
+    images = ritz.values[: len(values)]
+    first, last = slice(None, 1 - BLOCK), slice(BLOCK - 1, None)
+    crowds = (images[last] > (1 - 1e-6) * images[first]) | (values[last] < values[first] + 1e-13)
+    level = values[crowds.argmax() + BLOCK - 1] if crowds.any() else values[-1]
+    return float(level * (1 + 1e-9) + 1e-13), bool(crowds.any())
+
+
+def _window(
+    filter_: Inverse | Polynomial, ritz: Ritz, values: FloatArray, first: int, missing: int
+) -> Window:
+    """Estimate where the `missing` eigenvalues from Ritz pair `first` on lie, and a few more."""
+    lowest = filter_.eigenvalues(ritz.values[first : first + 1] + ritz.residuals[first])[0]
+    last = first + ritz.counts[first:].cumsum().searchsorted(1.3 * max(missing, 0) + 12)
+    high = values[min(last, len(values) - 1)]
+    return Window(values[first], values[first] - lowest, high)
+
+
+def _expected_steps(missing: int) -> int:
+    return int(2.4 * missing + 50) // BLOCK
+
+
+def _next_check(steps: int, n: int, missing: int, unsettled: int) -> int:
+    """Return when to look at the Ritz pairs again; on a small graph that costs several steps."""
+    expected = _expected_steps(missing)
+    cost = (BLOCK * max(steps, expected)) ** 2 // (2 * n)
+    if cost > 1:
+        return max(expected, steps + 2 + min(cost, steps // 8) + unsettled // 2)
+    return steps + 1 + min(unsettled // 3, 8)
+
+
+def _verify(
+    laplacian: Laplacian, values: FloatArray, vectors: FloatArray, rng: np.random.Generator
+) -> None:
+    """Check a random mixture of the pairs against the Laplacian itself."""
+    mixture = rng.standard_normal(len(values))
+    function, image = np.array([mixture, mixture * values]) @ vectors
+    residual = np.linalg.norm(laplacian @ function - image) / np.linalg.norm(mixture)
+    if not residual < 1e-6:
+        raise RuntimeError(f"the eigenvectors have a residual of {residual:.1e}; try another seed")
