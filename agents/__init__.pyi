@@ -1,0 +1,2 @@
+from .rpi import LSPI as LSPI
+from .rpi import RPI as RPI

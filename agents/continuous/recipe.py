@@ -1,0 +1,1 @@
+ContinuousRecipe = None

@@ -1,0 +1,1 @@
+"""RPI's default recipe where states recur exactly."""

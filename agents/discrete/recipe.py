@@ -1,0 +1,80 @@
+"""Explore by optimism, solve the counted model, and hold the answer in a Laplacian basis."""
+
+import math
+
+import numpy as np
+
+from ...bases.extensions import Lookup
+from ...bases.graphs import TransitionGraph
+from ...bases.laplacian_basis import LaplacianBasis
+from ...bases.patches import PatchBasis
+from ...bases.samples import Samples
+from ...envs.arrays import FloatArray
+from ..recipe import Recipe, Spectrum, Task
+from ..values import LinearQ
+from .backups import action_values, sweep
+from .counts import REWARD, VISITS, Counts
+from .explorer import Explorer
+
+MAX_DENSE_STATES = 1024
+_PRECISION = 1e-13
+_VALUE_ERROR = 1e-6
+
+
+class DiscreteRecipe(Recipe):
+    """The basis has as many eigenvectors as the values and their greedy policy need."""
+
+    def __init__(self, task: Task, spectrum: Spectrum) -> None:
+        self._task, self._spectrum, self._explorer = task, spectrum, Explorer(task)
+
+    def act(self, row: FloatArray, first: bool) -> int:
+        """Head for the least tried actions."""
+        return self._explorer.act(row, first)
+
+    def observe(self, reward: float, next_row: FloatArray, terminated: bool, _: bool) -> bool:
+        """Count the outcome."""
+        self._explorer.observe(reward, next_row, terminated)
+        return False
+
+    def values(self) -> LinearQ:
+        """Return the optimal values of the counted model."""
+        self._explorer.catch_up()
+        counts, codec, steps = self._explorer.counts, self._task.codec, self._task.experience.steps
+        q, lookup = cautious_values(counts, self._task.gamma), Lookup(codec, counts.states())
+        samples = Samples(codec, steps.rows, steps.next_rows)
+        if counts.n_states > MAX_DENSE_STATES:
+            patches = PatchBasis().fit(samples)
+            table = q[lookup.vertices(patches.lookup_.states)]
+            return LinearQ(patches, patches.coefficients(table), codec)
+        graph = TransitionGraph().build(samples)
+        table = q[lookup.vertices(graph.extension.states)]
+        values, vectors = self._spectrum(graph, len(table), False)
+        weights = vectors.T @ table
+        k = smallest_basis(vectors, weights, table)
+        basis = LaplacianBasis.from_graph(graph, values[:k], vectors[:, :k], codec.space)
+        return LinearQ(basis, weights[:k] / math.sqrt(len(table)), codec)
+
+
+def cautious_values(counts: Counts, gamma: float) -> FloatArray:
+    """Return Q* of the counted model, rating the untried a little below the worst known state."""
+    pairs = counts.tallies.pairs[: counts.n_states]
+    tried = pairs[..., VISITS] > 0
+    scale = float(np.abs(pairs[..., REWARD][tried] / pairs[..., VISITS][tried]).max()) or 1.0
+    # Sweeps contract by gamma, so this many bring any start within the precision.
+    limit = math.ceil(math.log(_PRECISION * (1 - gamma)) / math.log(max(gamma, 0.5)))
+    values, settings = np.zeros(counts.n_states), (0.0, _PRECISION * scale, limit)
+    sweep(*counts.tallies, values, gamma, -np.inf, *settings)
+    unknown = float(values.min()) - 1e-3 * scale
+    if not tried.any(axis=1).all():
+        values[~tried.any(axis=1)] = unknown
+        sweep(*counts.tallies, values, gamma, -np.inf, *settings)
+    q = action_values(*counts.tallies, values, gamma)
+    return np.where(tried, q, float(values.min()) - 1e-3 * scale)
+
+
+def smallest_basis(vectors: FloatArray, weights: FloatArray, table: FloatArray) -> int:
+    """Return how many leading orthonormal `vectors` give `table` and its greedy actions."""
+    tails = np.cumsum(np.square(weights).sum(axis=1)[::-1])[::-1]
+    k = max(int(np.sum(tails > (_VALUE_ERROR * np.abs(table).max()) ** 2)), 1)
+    chosen = (vectors[:, :k] @ weights[:k]).argmax(axis=1)
+    return k if np.array_equal(table[np.arange(len(table)), chosen], table.max(1)) else len(table)

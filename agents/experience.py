@@ -1,0 +1,65 @@
+"""Every step that an agent has seen."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..envs.arrays import BoolArray, FloatArray, IntArray
+
+
+class Steps(NamedTuple):
+    """Transitions with observations as (n, size) rows and actions counted from 0."""
+
+    rows: FloatArray
+    actions: IntArray
+    rewards: FloatArray
+    next_rows: FloatArray
+    terminated: BoolArray
+    truncated: BoolArray
+
+    def select(self, index: Any) -> Self:
+        """Return the steps at a slice, a mask or an array of positions."""
+        return self._make(column[index] for column in self)
+
+
+def with_room(array: NDArray[Any], length: int, fill: float = 0) -> NDArray[Any]:
+    """Return `array`, or a longer copy if it has fewer than `length` rows."""
+    if length <= len(array):
+        return array
+    grown = np.full((max(length, 3 * len(array) // 2), *array.shape[1:]), fill, dtype=array.dtype)
+    grown[: len(array)] = array
+    return grown
+
+
+class Experience:
+    """A growing list of steps. A step counts only once it is whole, so an interrupt is harmless."""
+
+    def __init__(self, size: int) -> None:
+        rows, flags = np.empty((0, size)), np.empty(0, dtype=bool)
+        self._columns = Steps(rows, np.empty(0, dtype=np.int64), np.empty(0), rows, flags, flags)
+        self._length = 0
+
+    def __len__(self) -> int:
+        return self._length
+
+    @property
+    def steps(self) -> Steps:
+        """A view of the steps so far."""
+        return self._columns.select(slice(self._length))
+
+    def append(self, *step: Any) -> None:
+        """Add one step, given as the fields of `Steps`."""
+        self._write(self._length, self._length + 1, step)
+
+    def extend(self, steps: Steps) -> None:
+        """Add many steps."""
+        end = self._length + len(steps.rows)
+        self._write(slice(self._length, end), end, steps)
+
+    def _write(self, place: int | slice, end: int, values: tuple[Any, ...]) -> None:
+        if end > len(self._columns.rows):
+            self._columns = Steps._make(with_room(column, end) for column in self._columns)
+        for column, value in zip(self._columns, values, strict=True):
+            column[place] = value
+        self._length = end

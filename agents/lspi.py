@@ -1,0 +1,119 @@
+"""Least-squares policy iteration (Lagoudakis and Parr) on arrays."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from ..bases.extensions import state_keys
+from ..envs.arrays import FloatArray, IntArray
+from ..envs.checks import check_memory
+from ..envs.spaces import ObservationCodec
+from .experience import Steps
+
+STEADY_RIDGE = 0.1
+_LEAST_RIDGE = 1e-11  # Settles the weights that no sample determines.
+_PLAIN_ITERATIONS, _MAX_ITERATIONS = 20, 100
+_SETTLED = 0.02
+
+
+class Edges(NamedTuple):
+    """Distinct transitions between numbered states, with what their samples add up to."""
+
+    sources: IntArray
+    actions: IntArray
+    targets: IntArray
+    counts: FloatArray
+    continuing: FloatArray
+    rewards: FloatArray
+
+
+def distinct_edges(steps: Steps, codec: ObservationCodec) -> tuple[FloatArray, Edges]:
+    """Return the rows of the distinct states of `steps`, and the edges between them."""
+    rows = np.concatenate([steps.rows, steps.next_rows])
+    _, first, states = np.unique(state_keys(codec, rows), return_index=True, return_inverse=True)
+    sources, targets = states.reshape(2, -1)
+    keys = (steps.actions * len(first) + sources) * len(first) + targets
+    _, sample, edge = np.unique(keys, return_index=True, return_inverse=True)
+    sums = (np.bincount(edge, x) for x in (np.ones(len(edge)), ~steps.terminated, steps.rewards))
+    return rows[first], Edges(sources[sample], steps.actions[sample], targets[sample], *sums)
+
+
+def lspi_weights(
+    features: FloatArray,
+    edges: Edges,
+    n_actions: int,
+    gamma: float,
+    ridge: float | None = None,
+) -> FloatArray:
+    """Return the (n_features, n_actions) weights of LSPI, for one row of `features` per state.
+
+    `ridge` is a share of the diagonal of the features' Gram matrix. With None, plain LSPI is used
+    if it settles, and `STEADY_RIDGE` otherwise: it often cycles between policies that are all poor.
+    """
+    size = features.shape[1] * n_actions
+    check_memory(f"LSPI with {size:,} weights", 32 * size**2, "use fewer features")
+    system = _System(features, edges, n_actions, gamma)
+    if ridge is None:
+        # With a feature for each state this is exact policy iteration, which needs no early stop.
+        exact = features.shape[1] >= len(np.unique(edges.sources))
+        limit = _PLAIN_ITERATIONS + exact * len(features)
+        weights, change, _ = _iterate(system, _LEAST_RIDGE, limit)
+        if change < _SETTLED:
+            return weights
+        ridge = STEADY_RIDGE
+    weights, change, repeated = _iterate(system, max(ridge, _LEAST_RIDGE), _MAX_ITERATIONS)
+    if not (repeated or change < _SETTLED):
+        warnings.warn("LSPI did not settle; try more data or other features", stacklevel=2)
+    return weights
+
+
+class _System:
+    """The parts of LSTDQ's equations that no policy changes."""
+
+    def __init__(self, features: FloatArray, edges: Edges, n_actions: int, gamma: float) -> None:
+        self.features, self.edges, self.gamma = features, edges, gamma
+        k = features.shape[1]
+        self.gram, self.gains = np.zeros((n_actions, k, n_actions, k)), np.zeros((n_actions, k))
+        for action in range(n_actions):
+            own = edges.actions == action
+            rows = features[edges.sources[own]]
+            self.gram[action, :, action] = (rows.T * edges.counts[own]) @ rows
+            self.gains[action] = edges.rewards[own] @ rows
+        squares = np.einsum("aiai->i", self.gram) / n_actions
+        self.scale = np.tile(np.where(squares > 0, squares, 1.0), n_actions)
+
+    def evaluate(self, policy: IntArray, ridge: float) -> FloatArray:
+        """Return the weights at the fixed point of `policy`'s projected Bellman operator."""
+        edges, n_actions = self.edges, len(self.gains)
+        groups = edges.actions * n_actions + policy[edges.targets]
+        matrix = self.gram.copy()
+        for group in np.flatnonzero(np.bincount(groups)):
+            own = np.flatnonzero(groups == group)
+            before = self.features[edges.sources[own]].T * (self.gamma * edges.continuing[own])
+            action, next_action = divmod(group, n_actions)
+            matrix[action, :, next_action] -= before @ self.features[edges.targets[own]]
+        square = matrix.reshape(self.gains.size, -1)
+        square.flat[:: self.gains.size + 1] += ridge * self.scale
+        return np.asarray(np.linalg.solve(square, self.gains.ravel()).reshape(n_actions, -1).T)
+
+
+def _iterate(system: _System, ridge: float, limit: int) -> tuple[FloatArray, float, bool]:
+    """Return the steadiest weights, their relative change, and whether a policy came back."""
+    values = np.zeros((len(system.features), len(system.gains)))
+    policy = values.argmax(axis=1)
+    seen: dict[int, int] = {}
+    iterates: list[tuple[FloatArray, float]] = []
+    for index in range(limit):
+        seen[hash(policy.tobytes())] = index
+        weights = system.evaluate(policy, ridge)
+        before, values = values, system.features @ weights
+        change = float(np.linalg.norm(values - before) / (np.linalg.norm(values) or 1.0))
+        iterates.append((weights, change))
+        policy = values.argmax(axis=1)
+        earlier = seen.get(hash(policy.tobytes()))
+        if earlier == index or change < 1e-9:
+            return weights, 0.0, True
+        if earlier is not None:
+            return *min(iterates[earlier + 1 :], key=lambda iterate: iterate[1]), True
+    return *iterates[-1], False
