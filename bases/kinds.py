@@ -10,10 +10,12 @@ from ..envs.arrays import FloatArray
 from ..envs.spaces import ObservationCodec
 from .handmade import FourierBasis, RadialBasis, TableBasis
 from .laplacian_basis import LaplacianBasis
+from .patches import PatchBasis
 from .protocol import BaseBasis, Basis, NotFittedError, is_fitted
 
 _KINDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (FourierBasis, LaplacianBasis, RadialBasis, TableBasis)
+    kind.__name__: kind
+    for kind in (FourierBasis, LaplacianBasis, PatchBasis, RadialBasis, TableBasis)
 }
 
 

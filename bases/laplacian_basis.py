@@ -14,6 +14,7 @@ from ..envs.spaces import ObservationCodec
 from .eigenpairs import laplacian_eigenpairs
 from .extensions import MAX_LANDMARKS, Lookup, NeighborMean
 from .graphs import GraphBuilder, StateGraph, TransitionGraph
+from .kernel import SmoothKernel
 from .laplacians import Normalization, check_form
 from .neighbor_graphs import LandmarkGraph, PrunedNeighborGraph
 from .protocol import BaseBasis
@@ -25,7 +26,7 @@ from .weights import check_weights
 _BUILDERS: dict[str, Any] = {
     kind.__name__: kind for kind in (LandmarkGraph, PrunedNeighborGraph, TransitionGraph)
 }
-_EXTENSIONS: dict[str, Any] = {kind.__name__: kind for kind in (Lookup, NeighborMean)}
+_EXTENSIONS: dict[str, Any] = {kind.__name__: kind for kind in (Lookup, NeighborMean, SmoothKernel)}
 
 
 @dataclasses.dataclass(eq=False)

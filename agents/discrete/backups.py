@@ -1,106 +1,90 @@
-"""Bellman backups on the counted model, with a value put on what has not been tried."""
+"""Bellman backups on a model whose edges are those of `Tallies`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...envs.arrays import FloatArray
+from ...envs.arrays import FloatArray, IntArray
 from ...envs.compiled import compiled
-from .counts import COUNT, FIRST_EDGE, NEXT_EDGE, REWARD, TARGET, VISITS
+from .counts import NEXT, TARGET
+
+
+class Model(NamedTuple):
+    """Q(s, a) = (`gains`[s, a] + γ Σ `weights`[edge, a] V(target)) / `totals`[s, a].
+
+    An action whose total is 0 is not offered, and a state with no other keeps its value. `ending`
+    is the value of terminating.
+    """
+
+    first: IntArray
+    links: IntArray
+    weights: FloatArray
+    gains: FloatArray
+    totals: FloatArray
+    gamma: float
+    ending: float = 0.0
 
 
 @compiled
-def back_up(
-    pairs: Any,
-    edges: Any,
-    values: Any,
-    state: int,
-    gamma: float,
-    unknown: float,
-    doubt: float,
-    q: Any,
-) -> float:
-    """Fill `q` for one state, store its largest entry in `values`, and return the change.
-
-    An untried action is worth `unknown`. So, with weight `doubt` / visits², is a tried one: its
-    rarer outcomes may not have been seen yet. An `unknown` of -inf rules untried actions out, and
-    a state with no other keeps its value.
-    """
+def _back_up(model: Any, values: Any, state: int, q: Any) -> float:
+    """Fill `q` for one state, store its largest entry in `values`, and return the change."""
+    first, links, weights, gains, totals, gamma, ending = model
+    for action in range(len(q)):
+        q[action] = gains[state, action]
+    edge, loop = first[state], 0
+    while edge:
+        target = links[edge, TARGET]
+        if target == state:
+            loop = edge
+        else:
+            onward = gamma * (values[target] if target >= 0 else ending)
+            for action in range(len(q)):
+                q[action] += weights[edge, action] * onward
+        edge = links[edge, NEXT]
+    # A loop is solved outright, as if each action were repeated until it leaves.
     best = -np.inf
     for action in range(len(q)):
-        visits, value = pairs[state, action, VISITS], unknown
-        if visits:
-            onward, loops, edge = 0.0, 0.0, int(pairs[state, action, FIRST_EDGE])
-            while edge:
-                if edges[edge, TARGET] == state:
-                    loops = edges[edge, COUNT]
-                else:
-                    onward += edges[edge, COUNT] * values[edges[edge, TARGET]]
-                edge = edges[edge, NEXT_EDGE]
-            total, unseen = pairs[state, action, REWARD] + gamma * onward, doubt / visits
-            if unseen:
-                total += unseen * unknown
-            # A loop is solved outright, as if the action were repeated until it leaves.
-            value = total / (visits + unseen - gamma * loops)
-        q[action], best = value, max(best, value)
-    if best == -np.inf:
-        return 0.0
-    change, values[state] = abs(best - values[state]), best
-    return float(change)
+        if totals[state, action]:
+            best = max(best, q[action] / (totals[state, action] - gamma * weights[loop, action]))
+    change = 0.0
+    if best > -np.inf:
+        change, values[state] = abs(best - values[state]), best
+    for action in range(len(q)):
+        total, stay = totals[state, action], gamma * weights[loop, action] * values[state]
+        q[action] = (q[action] + stay) / total if total else -np.inf
+    return change
 
 
 @compiled
-def sweep(
-    pairs: Any,
-    edges: Any,
-    values: Any,
-    gamma: float,
-    unknown: float,
-    doubt: float,
-    tolerance: float,
-    limit: int,
-) -> int:
-    """Sweep to and fro until no value moves by `tolerance`, or `limit` times. Return the count."""
-    q, n = np.empty(pairs.shape[1]), len(values)
+def _sweep(model: Any, values: Any, q: Any, tolerance: float, limit: int) -> int:
+    n = len(values)
     for count in range(limit):
         largest = 0.0
         for index in range(n):
             state = index if count % 2 else n - 1 - index
-            largest = max(largest, back_up(pairs, edges, values, state, gamma, unknown, doubt, q))
+            largest = max(largest, _back_up(model, values, state, q[state]))
         if largest <= tolerance:
             return count + 1
     return limit
 
 
-@compiled
-def hopeful_action(
-    pairs: Any,
-    edges: Any,
-    values: Any,
-    state: int,
-    gamma: float,
-    unknown: float,
-    doubt: float,
-    draw: float,
-) -> int:
-    """Back up `state` and return its best action; the uniform `draw` breaks ties."""
-    q = np.empty(pairs.shape[1])
-    back_up(pairs, edges, values, state, gamma, unknown, doubt, q)
-    best = np.flatnonzero(q == values[state])
-    return int(best[int(draw * len(best))])
+def sweep(model: Model, values: FloatArray, tolerance: float, limit: int) -> tuple[FloatArray, int]:
+    """Update `values` to and fro until none moves by `tolerance`, or `limit` times.
+
+    Return Q, which is -inf where an action is not offered, and the number of sweeps.
+    """
+    q = np.empty((len(values), model.gains.shape[1]))
+    return q, _sweep(tuple(model), values, q, tolerance, limit)
 
 
 @compiled
-def action_values(pairs: Any, edges: Any, values: Any, gamma: float) -> FloatArray:
-    """Return Q of every tried action, one backup from `values`."""
-    q = np.zeros((len(values), pairs.shape[1]))
-    for state in range(len(values)):
-        for action in range(pairs.shape[1]):
-            if pairs[state, action, VISITS]:
-                onward, edge = 0.0, int(pairs[state, action, FIRST_EDGE])
-                while edge:
-                    onward += edges[edge, COUNT] * values[edges[edge, TARGET]]
-                    edge = edges[edge, NEXT_EDGE]
-                total = pairs[state, action, REWARD] + gamma * onward
-                q[state, action] = total / pairs[state, action, VISITS]
-    return q
+def best_action(model: Any, values: Any, state: int, draw: float) -> int:
+    """Back up one state of `tuple(model)`, and return its best action; `draw` breaks ties."""
+    q = np.empty(model[3].shape[1])
+    _back_up(model, values, state, q)
+    best, start = 0, int(draw * len(q))
+    for offset in range(len(q)):
+        action = (start + offset) % len(q)
+        if offset == 0 or q[action] > q[best]:
+            best = action
+    return best

@@ -1,59 +1,72 @@
-"""The model that counting outcomes gives, kept up to date step by step."""
+"""Tallies of what followed each state and action, kept up to date step by step."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...envs.arrays import FloatArray, IntArray
+from ...envs.checks import check_memory
 from ...envs.compiled import compiled
 from ..experience import Steps, with_room
 
-# Columns of `Tallies.pairs` and `Tallies.edges`.
-VISITS, REWARD, FIRST_EDGE = 0, 1, 2
-TARGET, COUNT, NEXT_EDGE = 0, 1, 2
+SOURCE, TARGET, NEXT = 0, 1, 2
 
 
 class Tallies(NamedTuple):
-    """Counts by state and action, each with a linked list of the states that followed it.
+    """The edges of the state graph, each counted separately for every action.
 
-    Edge 0 ends a list. A termination is a visit with no edge.
+    Attributes:
+        first: for each state, the first edge in its linked list; edge 0 ends a list.
+        links: each edge's SOURCE, TARGET and NEXT edge. An edge that terminates has ~TARGET.
+        counts: (edges, actions) times taken.
+        sums: (edges, actions) total rewards.
+        visits: (states, actions) times taken.
+        squares: (states, actions) total squared deviation of rewards from their edge's mean.
     """
 
-    pairs: FloatArray
-    edges: IntArray
+    first: IntArray
+    links: IntArray
+    counts: FloatArray
+    sums: FloatArray
+    visits: FloatArray
+    squares: FloatArray
+
+    def resized(self, resize: Any, n_states: int, n_edges: int) -> "Tallies":
+        """Return `resize(array, its length)` of each array."""
+        lengths = n_states, n_edges, n_edges, n_edges, n_states, n_states
+        return Tallies._make(map(resize, self, lengths))
 
 
 class Counts:
-    """Numbers the states as they are met, and tallies what followed each action."""
+    """Numbers the states as they are met. `room` has spare rows, and `tallies()` has none."""
 
     def __init__(self, n_actions: int) -> None:
         self._numbers: dict[bytes, int] = {}
-        self.tallies = Tallies(np.zeros((64, n_actions, 3)), np.zeros((64, 3), dtype=np.int64))
-        self.n_edges, self.n_steps = 1, 0
+        graph = np.zeros(1, dtype=np.int64), np.zeros((1, 3), dtype=np.int64)
+        self.room = Tallies(*graph, *np.zeros((4, 1, n_actions)))
+        self.n_states, self.n_edges, self.n_steps = 0, 1, 0
 
-    @property
-    def n_states(self) -> int:
-        """The number of states met."""
-        return len(self._numbers)
-
-    def number(self, row: FloatArray) -> int:
-        """Return the number of a state, giving it one if it is new."""
-        state = self._numbers.setdefault((row + 0.0).tobytes(), len(self._numbers))
-        if state == len(self.tallies.pairs):
-            self.tallies = self.tallies._replace(pairs=with_room(self.tallies.pairs, state + 1))
-        return state
+    def tallies(self) -> Tallies:
+        """Return views of the rows in use."""
+        return self.room.resized(lambda array, n: array[:n], self.n_states, self.n_edges)
 
     def states(self) -> FloatArray:
         """Return the row of each state."""
         return np.frombuffer(b"".join(self._numbers)).reshape(self.n_states, -1)
 
-    def add(self, state: int, action: int, reward: float, target: int) -> None:
-        """Tally one step; a `target` of -1 means that it terminated."""
-        if self.n_edges == len(self.tallies.edges):
-            self.tallies = self.tallies._replace(
-                edges=with_room(self.tallies.edges, self.n_edges + 1)
-            )
-        self.n_edges = _tally(*self.tallies, self.n_edges, state, action, reward, target)
+    def number(self, row: FloatArray) -> int:
+        """Return the number of a state, giving it one if it is new."""
+        state = self._numbers.setdefault((row + 0.0).tobytes(), self.n_states)
+        if state == self.n_states:
+            self.n_states += 1
+            self._make_room()
+        return state
+
+    def add(self, state: int, action: int, reward: float, target: int, terminated: bool) -> None:
+        """Tally one step."""
+        self._make_room()
+        target = ~target if terminated else target
+        self.n_edges = _tally(*self.room, self.n_edges, state, action, reward, target)
         self.n_steps += 1
 
     def catch_up(self, steps: Steps) -> None:
@@ -63,25 +76,40 @@ class Counts:
         for row, next_row, action, reward, ended in zip(
             new.rows, new.next_rows, *scalars, strict=True
         ):
-            state, target = self.number(row), self.number(next_row)
-            self.add(state, action, reward, -1 if ended else target)
+            self.add(self.number(row), action, reward, self.number(next_row), ended)
+
+    def _make_room(self) -> None:
+        if self.n_states > len(self.room.first) or self.n_edges >= len(self.room.links):
+            size = 64 * (self.n_states + self.n_edges) * self.room.counts.shape[1]
+            check_memory("the counts of the transitions seen", size, "use a coarser observation")
+            self.room = self.room.resized(with_room, self.n_states, self.n_edges + 1)
 
 
 @compiled
 def _tally(
-    pairs: Any, edges: Any, n_edges: int, state: int, action: int, reward: float, target: int
+    first: Any,
+    links: Any,
+    counts: Any,
+    sums: Any,
+    visits: Any,
+    squares: Any,
+    n_edges: int,
+    state: int,
+    action: int,
+    reward: float,
+    target: int,
 ) -> int:
-    pair = pairs[state, action]
-    pair[VISITS] += 1
-    pair[REWARD] += reward
-    if target < 0:
-        return n_edges
-    edge = int(pair[FIRST_EDGE])
-    while edge and edges[edge, TARGET] != target:
-        edge = edges[edge, NEXT_EDGE]
+    edge = first[state]
+    while edge and links[edge, TARGET] != target:
+        edge = links[edge, NEXT]
     if not edge:
         edge, n_edges = n_edges, n_edges + 1
-        edges[edge, TARGET], edges[edge, NEXT_EDGE] = target, pair[FIRST_EDGE]
-        pair[FIRST_EDGE] = edge
-    edges[edge, COUNT] += 1
+        links[edge, SOURCE], links[edge, TARGET], links[edge, NEXT] = state, target, first[state]
+        first[state] = edge
+    count = counts[edge, action]
+    if count:
+        squares[state, action] += (reward - sums[edge, action] / count) ** 2 * count / (count + 1)
+    counts[edge, action] += 1
+    sums[edge, action] += reward
+    visits[state, action] += 1
     return n_edges

@@ -1,65 +1,138 @@
-"""Exploration that heads for the least tried actions."""
+"""Exploration where states recur: cover the graph, then settle the choices that matter."""
 
 import numpy as np
 
 from ...envs.arrays import FloatArray
 from ..experience import with_room
 from ..recipe import Task
-from .backups import hopeful_action, sweep
+from .backups import Model, best_action, sweep
+from .beliefs import Beliefs
 from .counts import Counts
 
-_DOUBT = 1.0
-_LEAST_GAMMA = 0.99  # A short-sighted explorer would not walk far enough to find anything new.
-_WORK_PER_STEP = 1500  # Edges that sweeps may visit for each step taken.
-_MAX_SWEEPS = 40
+_PATIENCE = 0.99  # The discount of the search for rarely tried actions.
+_WORK_PER_STEP = 3000  # Edges and actions that planning may visit for each step taken.
+_LEAST_PERIOD = 16
+_MAX_SWEEPS = 50
+_COVERAGE_SHARE = 0.2
+_DISCOVERY_RATE = 0.1
 
 
 class Explorer:
-    """Acts greedily on values that rate the untried above anything that rewards could give.
+    """Alternates, period by period, between two aims.
 
-    Each step backs up the current state. Sweeps over all states come as often as a fixed amount
-    of work a step pays for, so that time grows linearly with the steps.
+    Coverage heads for the least tried actions, whatever they pay. Sampling follows the best policy
+    of a plausible model, which gathers evidence where the choice of action is in doubt. Each period
+    is long enough to pay for its planning, so time grows linearly with the steps.
     """
 
     def __init__(self, task: Task) -> None:
         self._task, self.counts = task, Counts(task.n_actions)
-        self._gamma = max(task.gamma, _LEAST_GAMMA)
-        self._values, self._largest_reward = np.zeros(0), 0.0
-        self._state = self._action = self._credit = 0
-        self.catch_up()
+        self._coverage = _Coverage(self.counts)
+        self._values, self._policy = np.zeros(0), list[int]()
+        self._state = self._action = self._due = self._covering = 0
+        self._discovery = 1.0
 
     def catch_up(self) -> None:
         """Count the steps that reached the experience without being observed here."""
         if self.counts.n_steps < len(self._task.experience):
-            steps = self._task.experience.steps
-            self.counts.catch_up(steps)
-            self._see_reward(float(np.abs(steps.rewards).max()))
+            self.counts.catch_up(self._task.experience.steps)
+            self._coverage = _Coverage(self.counts)
 
     def act(self, row: FloatArray, first: bool) -> int:
         """Choose an action."""
-        counts = self.counts
         if first:
             self.catch_up()
-            self._state = counts.number(row)
-        unknown = 2 * (self._largest_reward or 1.0) / (1 - self._gamma)
-        self._values = with_room(self._values, counts.n_states, unknown)
-        settings = self._gamma, unknown, _DOUBT
-        self._credit += _WORK_PER_STEP
-        if self._credit > 0:
-            values = self._values[: counts.n_states]
-            sweeps = sweep(*counts.tallies, values, *settings, 1e-4 * unknown, _MAX_SWEEPS)
-            self._credit = -sweeps * (counts.n_edges + counts.n_states * self._task.n_actions)
-        draw = self._task.rng.random()
-        self._action = hopeful_action(*counts.tallies, self._values, self._state, *settings, draw)
+            self._state = self.counts.number(row)
+            self._coverage.starts_at(self._state)
+        if self.counts.n_steps >= self._due:
+            self._begin_period()
+        self._action = self._policy[self._state] if self._state < len(self._policy) else -1
+        if self._action < 0:
+            self._covering += 1
+            self._action = self._coverage.act(self._state, self._task.rng.random())
         return self._action
 
     def observe(self, reward: float, next_row: FloatArray, terminated: bool) -> None:
         """Count the outcome of the last action."""
         state, self._state = self._state, self.counts.number(next_row)
-        self.counts.add(state, self._action, reward, -1 if terminated else self._state)
-        self._see_reward(abs(reward))
+        self.counts.add(state, self._action, reward, self._state, terminated)
+        visits = self._coverage.update(state, self._action)
+        if visits == 1 and state < len(self._policy):
+            self._policy[state] = -1
+        self._discovery += 0.01 * ((visits == 1) - self._discovery)
 
-    def _see_reward(self, size: float) -> None:
-        if size > self._largest_reward:
-            self._values = self._values * (size / (self._largest_reward or 1.0))
-            self._largest_reward = size
+    def _begin_period(self) -> None:
+        counts, self._policy = self.counts, []
+        if self._discovery > _DISCOVERY_RATE:
+            self._covering = 0
+        sweeps = 0
+        if (
+            self._discovery <= _DISCOVERY_RATE
+            and self._covering >= _COVERAGE_SHARE * counts.n_steps
+        ):
+            sweeps = self._sample_policy()
+        if not self._policy:
+            sweeps += self._coverage.plan()
+        work = sweeps * (counts.n_edges + counts.n_states) * self._task.n_actions
+        self._due = counts.n_steps + max(work // _WORK_PER_STEP, _LEAST_PERIOD)
+
+    def _sample_policy(self) -> int:
+        """Solve a plausible model, unless there is nothing to doubt. Return the cost in sweeps."""
+        beliefs, n = Beliefs(self.counts.tallies(), self._task.gamma), self.counts.n_states
+        overhead = 30
+        if beliefs.certain:
+            return overhead
+        self._values = with_room(self._values, n)
+        model, tolerance = beliefs.draw(self._task.rng), 1e-4 * beliefs.reward_scale
+        q, sweeps = sweep(model, self._values[:n], tolerance, 4 * _MAX_SWEEPS)
+        self._policy = np.where(beliefs.tried.all(axis=1), q.argmax(axis=1), -1).tolist()
+        return overhead + sweeps
+
+
+class _Coverage:
+    """Values in which an action tried n times pays 1, and ends the search, once in 1 + (4n)²."""
+
+    def __init__(self, counts: Counts) -> None:
+        self._counts, self._starts = counts, np.zeros(0)
+        self._gains = _novelty(counts.room.visits)
+        self._totals = counts.room.visits + self._gains
+        self._values, self._restart = np.ones(len(self._gains)), 0.0
+
+    def starts_at(self, state: int) -> None:
+        self._make_room()
+        self._starts[state] += 1
+
+    def act(self, state: int, draw: float) -> int:
+        return best_action(self._model(), self._values, state, draw)
+
+    def update(self, state: int, action: int) -> float:
+        """Take in a new count, and return it."""
+        self._make_room()
+        visits: float = self._counts.room.visits.item(state, action)
+        self._gains[state, action] = gain = _DOUBT / visits
+        self._totals[state, action] = visits + gain
+        return visits
+
+    def plan(self) -> int:
+        """Sweep the values, and return the number of sweeps."""
+        values = self._values[: self._counts.n_states]
+        self._restart = float(np.average(self._values, weights=self._starts))
+        return sweep(Model(*self._model()), values, 1e-3 * values.mean(), _MAX_SWEEPS)[1]
+
+    def _model(self) -> tuple:
+        return *self._counts.room[:3], self._gains, self._totals, _PATIENCE, self._restart
+
+    def _make_room(self) -> None:
+        n = self._counts.n_states
+        if n > len(self._starts):
+            self._gains, self._totals, self._values = (
+                with_room(array, n, 1.0) for array in (self._gains, self._totals, self._values)
+            )
+            self._starts = np.pad(self._starts, (0, len(self._values) - len(self._starts)))
+
+
+_DOUBT = 0.01
+
+
+def _novelty(visits: FloatArray) -> FloatArray:
+    return np.where(visits > 0, _DOUBT / np.maximum(visits, 1), 1.0)

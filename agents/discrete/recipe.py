@@ -12,8 +12,8 @@ from ...bases.samples import Samples
 from ...envs.arrays import FloatArray
 from ..recipe import Recipe, Spectrum, Task
 from ..values import LinearQ
-from .backups import action_values, sweep
-from .counts import REWARD, VISITS, Counts
+from .backups import sweep
+from .beliefs import Beliefs
 from .explorer import Explorer
 
 MAX_DENSE_STATES = 1024
@@ -40,7 +40,8 @@ class DiscreteRecipe(Recipe):
         """Return the optimal values of the counted model."""
         self._explorer.catch_up()
         counts, codec, steps = self._explorer.counts, self._task.codec, self._task.experience.steps
-        q, lookup = cautious_values(counts, self._task.gamma), Lookup(codec, counts.states())
+        q = cautious_values(Beliefs(counts.tallies(), self._task.gamma))
+        lookup = Lookup(codec, counts.states())
         samples = Samples(codec, steps.rows, steps.next_rows)
         if counts.n_states > MAX_DENSE_STATES:
             patches = PatchBasis().fit(samples)
@@ -55,21 +56,17 @@ class DiscreteRecipe(Recipe):
         return LinearQ(basis, weights[:k] / math.sqrt(len(table)), codec)
 
 
-def cautious_values(counts: Counts, gamma: float) -> FloatArray:
-    """Return Q* of the counted model, rating the untried a little below the worst known state."""
-    pairs = counts.tallies.pairs[: counts.n_states]
-    tried = pairs[..., VISITS] > 0
-    scale = float(np.abs(pairs[..., REWARD][tried] / pairs[..., VISITS][tried]).max()) or 1.0
+def cautious_values(beliefs: Beliefs) -> FloatArray:
+    """Return Q* of the likeliest model, rating the untried a little below the worst known state."""
+    model, scale = beliefs.mean(), beliefs.reward_scale or 1.0
     # Sweeps contract by gamma, so this many bring any start within the precision.
-    limit = math.ceil(math.log(_PRECISION * (1 - gamma)) / math.log(max(gamma, 0.5)))
-    values, settings = np.zeros(counts.n_states), (0.0, _PRECISION * scale, limit)
-    sweep(*counts.tallies, values, gamma, -np.inf, *settings)
-    unknown = float(values.min()) - 1e-3 * scale
-    if not tried.any(axis=1).all():
-        values[~tried.any(axis=1)] = unknown
-        sweep(*counts.tallies, values, gamma, -np.inf, *settings)
-    q = action_values(*counts.tallies, values, gamma)
-    return np.where(tried, q, float(values.min()) - 1e-3 * scale)
+    limit = math.ceil(math.log(_PRECISION * (1 - model.gamma)) / math.log(max(model.gamma, 0.5)))
+    values, unknown = np.zeros(len(beliefs.tried)), ~beliefs.tried.any(axis=1)
+    q, _ = sweep(model, values, _PRECISION * scale, limit)
+    if unknown.any():
+        values[unknown] = values[~unknown].min()
+        q, _ = sweep(model, values, _PRECISION * scale, limit)
+    return np.where(beliefs.tried, q, values.min() - 1e-3 * scale)
 
 
 def smallest_basis(vectors: FloatArray, weights: FloatArray, table: FloatArray) -> int:

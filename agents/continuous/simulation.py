@@ -1,0 +1,177 @@
+"""Compiled rollouts in a learned model. Rows are in the environment's own units."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...bases.kernel import bump, fill_design
+from ...envs.arrays import FloatArray, IntArray
+from ...envs.compiled import vectorized
+
+MAX_QUADRATIC_SIZE = 12  # Wider observations get squares, but no products of two columns.
+
+
+class Bumps(NamedTuple):
+    """Features of a standardized point: 1, itself, its products, and a bump around each centre."""
+
+    columns: FloatArray
+    sharpness: FloatArray
+
+
+class Model(NamedTuple):
+    """A regression for each step's outcome, and a classifier of the states that end an episode.
+
+    Attributes:
+        axes: rows of each column's centre, scale, lowest and highest value, and lattice spacing.
+        motion: the features of `weights`.
+        weights: (actions, size + 1, features), for the change of each column and the reward.
+        residuals: what `weights` left of each sample, sorted by nearest centre and action.
+        groups: where the residuals of each centre and action begin.
+        ending: the features of `logits`.
+        logits: the weights of the log odds that reaching a state terminates.
+        final_rewards: the reward for terminating near each centre of `ending`.
+    """
+
+    axes: FloatArray
+    motion: Bumps
+    weights: FloatArray
+    residuals: FloatArray
+    groups: IntArray
+    ending: Bumps
+    logits: FloatArray
+    final_rewards: FloatArray
+
+
+@vectorized
+def _fill_features(bumps: Any, point: Any, out: Any) -> int:
+    """Fill `out` with the features of `point`, and return its nearest centre."""
+    columns, sharpness = bumps
+    size, n = columns.shape
+    out[0], place = 1.0, size + 1
+    for axis in range(size):
+        out[axis + 1] = point[axis]
+        for other in range(0 if size <= MAX_QUADRATIC_SIZE else axis, axis + 1):
+            out[place] = 0.3 * point[axis] * point[other]
+            place += 1
+    squares = out[place:]
+    for j in range(n):
+        squares[j] = 0.0
+    for axis in range(size):
+        coordinate = point[axis]
+        for j in range(n):
+            squares[j] += (columns[axis, j] - coordinate) * (columns[axis, j] - coordinate)
+    nearest, least = 0, np.inf
+    for j in range(n):
+        if squares[j] < least:
+            nearest, least = j, squares[j]
+    for j in range(n):
+        squares[j] = bump(squares[j] * sharpness[j])
+    return nearest
+
+
+@vectorized
+def features_of(bumps: Any, points: Any) -> tuple[FloatArray, IntArray]:
+    """Return the features and the nearest centre of each standardized point."""
+    size, n = bumps.columns.shape
+    products = size * (size + 1) // 2 if size <= MAX_QUADRATIC_SIZE else size
+    features = np.empty((len(points), 1 + size + products + n))
+    nearest = np.empty(len(points), dtype=np.int64)
+    for i in range(len(points)):
+        nearest[i] = _fill_features(bumps, points[i], features[i])
+    return features, nearest
+
+
+@vectorized
+def _step(model: Any, row: Any, action: int, draw: float, softness: float, work: Any) -> Any:
+    """Move `row` by one step. Return the expected reward, and the chance of terminating."""
+    axes, motion, weights, residuals, groups, ending, logits, final_rewards = model
+    n_actions, size, width = len(weights), len(row), weights.shape[2]
+    point, features = work[0], work[1]
+    for axis in range(size):
+        point[axis] = (row[axis] - axes[0, axis]) * axes[1, axis]
+    group = _fill_features(motion, point, features) * n_actions + action
+    count = groups[group + 1] - groups[group]
+    sample = groups[group] + int(draw * count) if count else len(residuals) - 1
+    value = 0.0
+    for axis in range(size + 1):
+        value = residuals[sample, axis]
+        for j in range(width):
+            value += weights[action, axis, j] * features[j]
+        if axis < size:
+            if axes[4, axis]:
+                value = axes[4, axis] * np.floor(value / axes[4, axis] + 0.5)
+            row[axis] = min(max(row[axis] + value, axes[2, axis]), axes[3, axis])
+            point[axis] = (row[axis] - axes[0, axis]) * axes[1, axis]
+    reward = min(max(value, axes[2, size]), axes[3, size])
+    final, logit = final_rewards[_fill_features(ending, point, features)], 0.0
+    for j in range(len(logits)):
+        logit += logits[j] * features[j]
+    chance = 1 / (1 + np.exp(min(-logit / softness, 50.0)))
+    return reward + chance * (final - reward), chance
+
+
+@vectorized
+def _workspace(model: Any) -> FloatArray:
+    return np.empty((2, max(model.weights.shape[2], len(model.logits))))
+
+
+@vectorized
+def hold_actions(
+    model: Any, rows: Any, actions: Any, draws: Any, gamma: float, softness: float
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Hold each row's action for as many steps as it has `draws`.
+
+    Return the rows reached, the discounted rewards, and the discounts of what follows.
+    """
+    ends, work = rows.copy(), _workspace(model)
+    rewards, discounts = np.zeros(len(rows)), np.ones(len(rows))
+    for i in range(len(rows)):
+        for draw in draws[i]:
+            reward, chance = _step(model, ends[i], actions[i], draw, softness, work)
+            rewards[i] += discounts[i] * reward
+            discounts[i] *= gamma * (1 - chance)
+            if discounts[i] < 1e-3:
+                break
+    return ends, rewards, discounts
+
+
+@vectorized
+def play(
+    model: Any, frame: Any, table: Any, starts: Any, draws: Any, stakes: Any, limits: Any
+) -> tuple[float, int, float]:
+    """Play the greedy policy of `table` from each start.
+
+    `stakes` has rows of the weight of each step's reward, and of what is left to gain if the
+    episode is lost there. It is lost by chance: the squared distance outside `limits[0:2]`, plus
+    that from `limits[2]` with the weights `limits[3]`, gives the odds.
+
+    Return the mean score, the number of steps, and the mean gap between the actions' values.
+    """
+    centre, metric, columns = frame
+    design, work = np.empty(table.shape[1], dtype=np.float32), _workspace(model)
+    scale, score, steps, gaps = model.axes[1], 0.0, 0, 0.0
+    for episode in range(len(starts)):
+        row, alive = starts[episode].copy(), 1.0
+        for t in range(draws.shape[1]):
+            fill_design(centre, metric, columns, row, design)
+            best, highest = 0, -np.inf
+            for action in range(len(table)):
+                value = np.float32(0)
+                for j in range(len(design)):
+                    value += table[action, j] * design[j]
+                if value > highest:
+                    best, highest = action, value
+            reward, chance = _step(model, row, best, draws[episode, t], 1.0, work)
+            odds = 0.0
+            for axis in range(len(row)):
+                outside = max(limits[0, axis] - row[axis], row[axis] - limits[1, axis], 0.0)
+                away = (row[axis] - limits[2, axis]) * scale[axis]
+                odds += (outside * scale[axis]) ** 2 + limits[3, axis] * away**2
+            score += alive * (
+                stakes[0, t] * reward + (1 - chance) * odds / (1 + odds) * stakes[1, t]
+            )
+            alive *= (1 - chance) / (1 + odds)
+            steps, gaps = steps + 1, gaps + highest
+            if alive < 0.01:
+                break
+    return score / len(starts), steps, gaps / steps
