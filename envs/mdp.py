@@ -1,9 +1,11 @@
 """A finite Markov decision process, held as sparse arrays."""
 
 import copy
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.spaces import Discrete
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -30,8 +32,6 @@ class TabularMDP:
         terminations: `(n, A)` probabilities of ending; with its row, each sums to 1.
         start: `(n,)` probabilities of starting in each state, or None if unknown.
         counts: `(n, A)` samples behind each pair of an estimated model, otherwise None.
-        observation_space: the observations that the states stand for.
-        action_space: the actions that the columns stand for.
     """
 
     transitions: Matrix
@@ -39,8 +39,6 @@ class TabularMDP:
     terminations: FloatArray
     start: FloatArray | None
     counts: IntArray | None
-    observation_space: gym.Space[Any]
-    action_space: "Discrete[Any]"
 
     def __init__(
         self,
@@ -118,7 +116,6 @@ class TabularMDP:
             array.flags.writeable = False
         self.transitions, self.rewards, self.terminations = transitions, rewards, ends
         self.start, self.counts = start, None
-        self.observation_space, self.action_space = map(Discrete, rewards.shape)
 
     def _label(self, observations: gym.Space[Any], actions: gym.Space[Any]) -> Self:
         n_states = ObservationCodec(observations).n_states
@@ -136,6 +133,16 @@ class TabularMDP:
     def n_actions(self) -> int:
         """The number of actions, offered or not."""
         return int(self.rewards.shape[1])
+
+    @cached_property
+    def observation_space(self) -> gym.Space[Any]:
+        """The observations that the states stand for."""
+        return Discrete(self.n_states)
+
+    @cached_property
+    def action_space(self) -> "Discrete[Any]":
+        """The actions that the columns stand for."""
+        return Discrete(self.n_actions)
 
     def __repr__(self) -> str:
         return f"TabularMDP(n_states={self.n_states}, n_actions={self.n_actions})"
@@ -164,7 +171,7 @@ class TabularMDP:
             transitions = sparse.csr_array(parts, shape=(rewards.size, len(rewards)))
             mdp = cls(transitions, rewards, state["terminations"], start=state["start"])
             if state["counts"] is not None:
-                mdp.counts = state["counts"].reshape(rewards.shape)
+                mdp.counts = state["counts"].reshape(rewards.shape).astype(np.int64, casting="safe")
             return mdp._label(
                 space_from_state(state["observation_space"]),
                 space_from_state(state["action_space"]),

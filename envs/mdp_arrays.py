@@ -92,7 +92,7 @@ def _rewards(rewards: ArrayLike) -> FloatArray:
 
 def _matrix(transitions: Any, offered: BoolArray, n_states: int, n_actions: int) -> Matrix:
     is_sparse = sparse.issparse(transitions)
-    given = transitions if is_sparse else np.asarray(transitions)
+    given: Any = transitions if is_sparse else np.asarray(transitions)
     flat, cube = (n_states * n_actions, n_states), (n_states, n_actions, n_states)
     if given.shape not in (flat, cube):
         raise ValueError(

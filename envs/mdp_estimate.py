@@ -42,7 +42,7 @@ def estimate_arrays(data: Transitions) -> tuple[Any, FloatArray, FloatArray, Int
     seen.data /= np.repeat(visits, np.diff(seen.indptr))
 
     tried = counts.reshape(shape) > 0
-    unknown = ~tried.any(axis=1)
+    unknown = tried.sum(axis=1) == 0
     rewards[~tried & ~unknown[:, None]] = -np.inf
     ends[unknown] = 1
     worst = data.rewards.min()

@@ -5,10 +5,11 @@ from scipy import sparse
 
 from ..envs.arrays import FloatArray, IntArray
 from ..envs.mdp import TabularMDP
-from ..envs.mdp_arrays import Matrix
+from ..envs.mdp_arrays import Matrix, compact_matrix
 from .distances import make_metric, match_actions, reward_range
 from .partition import numbered_blocks
-from .reduction import Reduction, block_masses, identity, quotient
+from .quotients import block_masses, identity, quotient
+from .reduction import Reduction
 from .rows import model_rows
 
 ROUNDING = 1e-12
@@ -36,7 +37,8 @@ def pooled_reduction(mdp: TabularMDP, leaders: IntArray, tolerance: float) -> Re
     labels = (np.cumsum(leads) - 1)[leaders].astype(np.uint32)
     state_map, firsts = numbered_blocks(labels, int(leads.sum()))
     action_map, lift_map, apart = nearest_actions(mdp, leaders)
-    masses = block_masses(mdp.transitions, state_map, len(firsts))
+    everyone, blocks = np.arange(mdp.n_states), state_map.astype(np.uint32)
+    masses = block_masses(model_rows(mdp), everyone, blocks, len(firsts))
     weights = np.ones(lift_map.shape) if mdp.counts is None else np.maximum(mdp.counts, 1e-9)
 
     small = _pool(mdp, masses, state_map, lift_map, weights)
@@ -67,7 +69,8 @@ def _pool(
     mean = sparse.csr_array(
         (shares / totals[images], (images, pairs)), shape=(len(totals), masses.shape[0])
     )
-    matrix = mean @ masses
+    product = mean @ masses
+    matrix = compact_matrix(product.data, product.indices, product.indptr, shape[0])
     matrix.sort_indices()
     rewards = np.where(totals > 0, mean @ mdp.rewards.ravel(), -np.inf).reshape(shape)
     ends = np.where(totals > 0, mean @ mdp.terminations.ravel(), 1).reshape(shape)

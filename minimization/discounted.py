@@ -82,9 +82,13 @@ class _Search:
         room, trial = Relaxation(self.rows), np.zeros(len(self.values))
         aim = 0.1 * (sample[-1] - sample[0]) * (1 - self.gamma)
         for rounds in range(_PATIENCE):
-            aim, rate = max(aim, self.goal / 4), 0.75 if rounds < 2 else 0.9
-            if not room.improve(self.rows, self.gamma, self.policy, trial, aim, rate):
-                return rounds >= 2
+            # The first policy is myopic and says little about the model, so it gets a few sweeps.
+            aim, rate = max(aim, self.goal / 4), (0.3, 0.7, 0.9)[min(rounds, 2)]
+            fast = room.improve(self.rows, self.gamma, self.policy, trial, aim, rate)
+            if rounds > 0 and not fast:
+                if rounds == 1:
+                    repeat_values(self.rows, self.gamma, self.values, self.policy)
+                return rounds > 1
             self.sweep(trial, self.order)
             if self.error <= self.tolerance:
                 break
@@ -102,22 +106,31 @@ class _Search:
 
     def iterate(self, max_rounds: int) -> None:
         """Alternate Krylov evaluation and Gauss-Seidel improvement."""
-        room = None
+        room, slow = None, False
         for rounds in range(max_rounds):
             if self.error <= self.tolerance:
                 return
             if self.width <= _STALLED * self.size:
                 self.rebase()
             room = room or Krylov(self.rows)
-            # Evaluation is rough while the policy still moves, and exact if rounds go on and on,
-            # since rough evaluation may cycle.
-            reduction = max(min(0.1, self.switched), 1e-3, 0.2 * self.goal / (self.width or np.inf))
-            reduction = max(min(reduction, 0.3 * 0.7 ** max(rounds - _PATIENCE, 0)), 1e-9)
+            reduction, before = self.reduction(rounds, slow), self.width
             if not room.improve(self.rows, self.gamma, self.policy, self.values, reduction):
                 evaluate_directly(self.rows, self.gamma, self.policy, self.values)
-            if rounds >= _PATIENCE // 2:
-                self.sweep(self.values, room.order[::-1].copy())
             self.sweep(self.values, room.order)
+            slow = self.width > before / 2
+            if slow and self.error > self.tolerance:
+                # Better actions may be spreading against the order of the policy.
+                self.sweep(self.values, self.order[::-1].copy() if rounds % 2 else self.order)
+
+    def reduction(self, rounds: int, slow: bool) -> float:
+        """Choose how well to evaluate: roughly while the policy still moves, or the goal is near.
+
+        Rough evaluation may overrate a loop, or cycle, so it gets finer when progress is `slow`
+        and as the rounds go on.
+        """
+        enough = 0.0 if slow else 0.2 * self.goal / (self.width or np.inf)
+        wanted = max(min(0.1, self.switched), 1e-3, enough)
+        return max(min(wanted, 0.3 * 0.7 ** max(rounds - _PATIENCE, 0)), 1e-9)
 
     def rebase(self) -> None:
         """Move the values into the rewards, so that the small rest is found at full precision."""

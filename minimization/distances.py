@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..envs.arrays import FloatArray, IntArray
-from .rows import Indices, Rows, indices, kernel, unsigned
+from .quotients import sum_row
+from .rows import Indices, Rows, indices, kernel, signed, unsigned
 
 
 class Metric(NamedTuple):
@@ -49,13 +50,8 @@ def sum_by_block(metric: Metric, state: int) -> None:
     """Bring a state's rows up to date with the partition, as `distance` needs."""
     rows, blocks, ends, targets, masses, dense, _, _ = metric
     for row in range(state * rows.n_actions, (state + 1) * rows.n_actions):
-        end = rows.starts[row]
-        for k in range(rows.starts[row], rows.starts[row + 1]):
-            block = targets[end] = blocks[rows.successors[k]]
-            end = unsigned(end + (dense[block] == 0))
-            dense[block] += rows.probabilities[k]
-        ends[row] = end
-        for k in range(rows.starts[row], end):
+        ends[row] = sum_row(rows, row, blocks, dense, targets, signed(rows.starts[row]))
+        for k in range(rows.starts[row], ends[row]):
             masses[k], dense[targets[k]] = dense[targets[k]], 0.0
 
 

@@ -7,9 +7,10 @@ import numpy as np
 from ..envs.arrays import FloatArray, IntArray
 from ..envs.mdp import TabularMDP
 from .partition import numbered_blocks
-from .reduction import Reduction, block_masses, identity, pairs_of, quotient
+from .quotients import block_masses, identity, quotient, sum_row
+from .reduction import Reduction
 from .refinement import KEY_GAP, Refinement
-from .rows import Indices, Rows, indices, kernel, model_rows
+from .rows import Indices, Rows, indices, kernel, model_rows, signed
 
 RELATIVE = 1e-12
 """Numbers are equal if they differ by this share, plus a few roundings of 1."""
@@ -65,13 +66,13 @@ def verified(
     """
     rows = model_rows(mdp)
     state_map, leaders = numbered_blocks(blocks, n_blocks)
-    matrix = mdp.transitions[pairs_of(leaders, mdp.n_actions)]
-    masses = block_masses(matrix, state_map, len(leaders))
+    blocks = state_map.astype(np.uint32)
+    masses = block_masses(rows, leaders, blocks, n_blocks)
     small = quotient(mdp, state_map, masses, mdp.rewards[leaders], mdp.terminations[leaders])
     action_map, lift_map = np.full(mdp.rewards.shape, -1), np.full(mdp.rewards.shape, -1)
     unlike = np.zeros(mdp.n_states)
     room = np.zeros(len(leaders)), indices(len(leaders) + 1)
-    models = rows, model_rows(small), state_map.astype(np.uint32), _reward_floor(rows.rewards)
+    models = rows, model_rows(small), blocks, _reward_floor(rows.rewards)
     _match(models, leaders, scores, room, action_map, lift_map, unlike)
     return Reduction(small, state_map, action_map, lift_map, mdp, exact=True), unlike
 
@@ -129,11 +130,7 @@ def _equal(
     (rows, small, blocks, floor), (masses, reached) = models, room
     same = _close(rows.rewards[row], small.rewards[image], floor)
     same &= _close(rows.terminations[row], small.terminations[image], _ABSOLUTE)
-    size = 0
-    for k in range(rows.starts[row], rows.starts[row + 1]):
-        block = reached[size] = blocks[rows.successors[k]]
-        size += masses[block] == 0
-        masses[block] += rows.probabilities[k]
+    size = sum_row(rows, row, blocks, masses, reached, signed(0))
     for k in range(small.starts[image], small.starts[image + 1]):
         same &= _close(masses[small.successors[k]], small.probabilities[k], _ABSOLUTE)
         masses[small.successors[k]] = 0

@@ -37,7 +37,7 @@ def policy_chain(mdp: TabularMDP, policy: Any) -> Rows:
         taken = np.flatnonzero(weights)
         mixing = sparse.csr_array((weights[taken], (taken // n_actions, taken)), (n, weights.size))
         matrix = mixing @ mdp.transitions
-        rewards, ends = mixing @ mdp.rewards.ravel(), mixing @ mdp.terminations.ravel()
+        rewards, ends = (np.asarray(mixing @ x.ravel()) for x in (mdp.rewards, mdp.terminations))
     else:
         taken = policy_actions(mdp, policy) + n_actions * np.arange(n)
         matrix = mdp.transitions[taken]

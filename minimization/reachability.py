@@ -26,7 +26,7 @@ def finishing_rows(rows: Rows, allowed: BoolArray) -> tuple[BoolArray, Indices]:
     """Return the states that may terminate through `allowed` rows, and a row that nears the end."""
     shape = n, n_actions = rows.n_states, rows.n_actions
     ending = allowed & (rows.terminations > 0)
-    ranks = ranks_towards(rows, allowed, ending.reshape(shape).any(axis=1))
+    ranks = ranks_towards(rows, allowed, ending.reshape(shape).sum(axis=1) > 0)
     owners = np.repeat(np.arange(len(allowed)), np.diff(rows.starts))
     nearer = ranks[rows.successors] < ranks[owners // n_actions]
     progress = rows.terminations + np.bincount(owners, rows.probabilities * nearer, len(allowed))

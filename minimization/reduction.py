@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..envs.arrays import FloatArray, IntArray
+from ..envs.arrays import IntArray
 from ..envs.checks import check_fraction
 from ..envs.mdp import TabularMDP
-from ..envs.mdp_arrays import Matrix, compact_matrix
 from .bounds import residual_bound, tight_loss_bound, undiscounted_loss
 from .policies import policy_actions
 from .rows import model_rows
@@ -79,32 +78,3 @@ class Reduction:
         values = small.values[self.state_map]
         bound = residual_bound(self.original, gamma, values, taken)
         return bound if quick else tight_loss_bound(self.original, gamma, taken, bound)
-
-
-def identity(mdp: TabularMDP) -> Reduction:
-    """Return the reduction that merges nothing."""
-    actions = np.where(mdp.rewards > -np.inf, np.arange(mdp.n_actions), -1)
-    same = quotient(mdp, np.arange(mdp.n_states), mdp.transitions, mdp.rewards, mdp.terminations)
-    return Reduction(same, np.arange(mdp.n_states), actions, actions, mdp, exact=True)
-
-
-def block_masses(matrix: Matrix, state_map: IntArray, n_blocks: int) -> Matrix:
-    """Return each row's probabilities of reaching each block."""
-    columns = state_map.astype(np.int32)[matrix.indices]
-    masses = compact_matrix(matrix.data.copy(), columns, matrix.indptr.copy(), n_blocks)
-    masses.sum_duplicates()
-    return masses
-
-
-def pairs_of(states: IntArray, n_actions: int) -> IntArray:
-    """Return the rows of all the actions of `states`."""
-    return (states[:, None] * n_actions + np.arange(n_actions)).ravel()
-
-
-def quotient(
-    mdp: TabularMDP, state_map: IntArray, masses: Matrix, rewards: FloatArray, ends: FloatArray
-) -> TabularMDP:
-    """Return the model on the blocks that has these rows, and starts where `mdp` does."""
-    start = None if mdp.start is None else np.bincount(state_map, mdp.start).astype(float)
-    matrix = compact_matrix(masses.data, masses.indices, masses.indptr, len(rewards))
-    return TabularMDP._trusted(matrix, rewards, ends, start)

@@ -31,6 +31,7 @@ from .rows import Indices, Rows, indices, kernel, signed, unsigned
 
 KEY_GAP = 1e-11
 _FEW_ACTIONS = 16
+_FEW_MOVED = 1 / 16
 _CHEAP_ROUND = 4096
 
 
@@ -71,7 +72,7 @@ class Refinement:
             moved = self.split_by(self.prints.keys)
             if moved == 0 or self.n_blocks == n:
                 return
-            if moved < n // 16 and 4 * moved > before and cheap_rounds <= 0:
+            if moved < _FEW_MOVED * n and 4 * moved > before and cheap_rounds <= 0:
                 self._reverse = self._reverse or reverse_rows(self.rows)
                 _follow(self._reverse, self.rows.n_actions, self.partition, self.prints)
                 return

@@ -3,12 +3,19 @@
 import itertools
 
 import numpy as np
+from scipy import sparse
 
 from eigenrl import TabularMDP
 
 
 def dense(mdp):
     return mdp.transitions.toarray().reshape(mdp.n_states, mdp.n_actions, mdp.n_states)
+
+
+def terminal(*rewards):
+    """States that pay once and end."""
+    table = np.array(rewards, float).reshape(len(rewards), -1)
+    return TabularMDP(sparse.csr_array((table.size, len(table))), table, np.ones(table.shape))
 
 
 def coarse_model(seed, n=6, n_actions=3, rewards=(0, 0, 0, 1), ending=0.15, missing=0.15):

@@ -50,7 +50,7 @@ def add_noise(mdp: TabularMDP, noise: float, seed: int) -> TabularMDP:
     starts = np.arange(0, len(strays) + 1, RANDOM_OUTCOMES, dtype=np.int32)
     draws = compact_matrix(np.ones(len(strays)), strays, starts, n)
     draws.sum_duplicates()
-    draws += mdp.transitions
+    draws = draws + mdp.transitions
     draws.data = rng.exponential(size=draws.nnz)
     endings = rng.exponential(size=n_pairs) * (mdp.terminations.ravel() > 0)
     scales = noise / (draws @ np.ones(n) + endings)

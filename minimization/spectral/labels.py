@@ -54,7 +54,7 @@ def sign_corrected(vectors: NDArray[Any], errors: FloatArray) -> NDArray[Any]:
     """
     sizes = np.abs(vectors)
     moments = (vectors * sizes**2).sum(axis=0) / (sizes**3).sum(axis=0)
-    return np.where(np.abs(moments) > errors, vectors * np.sign(moments).conj(), sizes)
+    return np.asarray(np.where(np.abs(moments) > errors, vectors * np.sign(moments).conj(), sizes))
 
 
 def similarity(first: NDArray[Any], second: NDArray[Any]) -> FloatArray:

@@ -16,7 +16,8 @@ from ..approximate import ROUNDING, nearest_actions, pooled_reduction
 from ..distances import reward_range
 from ..exact import verified
 from ..policies import policy_chain
-from ..reduction import Reduction, identity
+from ..quotients import identity
+from ..reduction import Reduction
 from .assignment import assignments, reduced_costs
 from .labels import hermitized, similarity, symmetrized, vertex_labels
 
