@@ -11,10 +11,10 @@ from ..bases.protocol import Basis
 from ..envs.archive import State
 from ..envs.arrays import FloatArray
 from ..envs.checks import check_fraction
+from ..envs.spaces import ObservationCodec
 from .agent import Agent
 from .automatic import AutomaticRecipe
 from .given import MixedSampling, OptimisticSampling, RandomSampling
-from .lspi import STEADY_RIDGE
 from .recipe import Recipe, Task
 
 _RECIPES = ("auto", "paper")
@@ -31,7 +31,7 @@ class RPI(Agent):
         gamma: the discount, below 1.
         seed: fixes the agent's choices and the environment's.
         recipe: "auto" explores with purpose. "paper" is Johns and Mahadevan's procedure: random
-            actions, their graph, and LSPI (here with a ridge of 0.1).
+            actions, their graph, and LSPI with the ridge of `paper_ridge`.
 
     >>> agent = RPI("CliffWalking-v1").learn(1_000)
     >>> round(float(agent.q_values(35).max()), 6)  # One step from the goal.
@@ -60,7 +60,7 @@ class RPI(Agent):
     def _new_recipe(self) -> Recipe:
         if self.recipe == "paper":
             basis = _paper_basis(self._task) if self._given is None else self._given
-            return RandomSampling(self._task, basis, True, STEADY_RIDGE)
+            return RandomSampling(self._task, basis, True, paper_ridge(self._task.codec))
         if self._given is None:
             return AutomaticRecipe(self._task, self.spectrum)
         return _lspi_recipe(self._task, self._given, True, None)
@@ -105,6 +105,11 @@ class LSPI(Agent):
 def _lspi_recipe(task: Task, basis: Basis, refit: bool, ridge: float | None) -> Recipe:
     sampling = OptimisticSampling if task.codec.discrete else MixedSampling
     return sampling(task, basis, refit, ridge)
+
+
+def paper_ridge(codec: ObservationCodec) -> float:
+    """Return the ridge of the paper's recipe. The paper names none, but LSPI cycles without."""
+    return 0.1 if codec.discrete else 0.02
 
 
 def _paper_basis(task: Task) -> Basis:
