@@ -108,13 +108,13 @@ class Task:
 
 TASKS = [
     Task(PENDULUM, 0, 300, 30_000, ceiling=0),
-    Task(TWO_ROOMS, 0.95, 4_000, 40_000, share_of_optimum),
+    Task(TWO_ROOMS, 0.95, 4_000, 20_000, share_of_optimum),
     Task("CartPole-v1", 475, 1_000, 50_000, ceiling=500),
-    Task("MountainCar-v0", -110, 5_000, 50_000),
+    Task("MountainCar-v0", -110, 5_000, 15_000),
     Task("Acrobot-v1", -100, 3_000, 30_000),
-    Task("FrozenLake8x8-v1", 0.8, 30_000, 50_000, exact),
+    Task("FrozenLake8x8-v1", 0.8, 30_000, 80_000, exact),
     Task("CliffWalking-v1", -13, 1_000, 10_000, exact),
-    Task("Taxi-v4", 7.5, 15_000, 100_000, exact),
+    Task("Taxi-v4", 7.5, 15_000, 50_000, exact),
     Task("Blackjack-v1", -0.06, 50_000, 50_000, lambda task: blackjack),
     Task("LunarLander-v3", 200, 10_000, 10_000),
 ]
