@@ -31,7 +31,8 @@ def replay_buffer_columns(buffer: Any) -> Columns:
         return column[order].swapaxes(0, 1).reshape(-1, *column.shape[2:])
 
     actions, space = read(buffer.actions), buffer.action_space
-    if hasattr(space, "low"):  # Off-policy models store Box actions rescaled to [-1, 1].
+    # Models store Box actions rescaled to [-1, 1]; a buffer filled by hand may hold them raw.
+    if hasattr(space, "low") and (np.abs(actions) <= 1).all():
         actions = space.low + (actions.reshape(-1, *space.shape) + 1) / 2 * (space.high - space.low)
     done, timeout = read(buffer.dones) > 0, read(buffer.timeouts) > 0
     before, after = read(buffer.observations), read(buffer.next_observations)
