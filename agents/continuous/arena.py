@@ -13,7 +13,8 @@ from .simulation import Model, play
 MAX_HORIZON = 1000
 _USUAL_HORIZON, _LEAST_HORIZON = 500, 100
 _SEARCH_CAUTION, _SCORE_CAUTION = 1e-2, 1e-3
-_POPULATION = 10
+_PILOT, _MAX_EPISODES = 3, 100
+_POPULATION, _GENERATIONS = 10, 7
 _PARENTS = np.array([0.6, 0.27, 0.13])
 
 
@@ -33,20 +34,31 @@ class Arena:
         worst = min(float(model.final_rewards.min()), 0.0)
         self.loss = min(rate / (1 - task.gamma), worst)
         remaining = self.weights.sum() - self.weights.cumsum()
-        self._stakes = np.array([self.weights, np.minimum(rate * remaining, worst * self.weights)])
+        self._stakes = np.array(
+            [self.weights, np.minimum(rate * remaining, worst * self.weights), rate * remaining]
+        )
         seen = np.concatenate([sample.rows, sample.next_rows])
         self._limits = np.array([seen.min(axis=0), seen.max(axis=0), self._starts.mean(axis=0)])
         lowest, highest = model.axes[2:4, -1]
         fatal = sample.terminated.any() and model.final_rewards.max() < lowest / (1 - task.gamma)
+        self.hurried = bool(rate < 0 and worst >= lowest)
+        if self.hurried:  # The way out may lie beyond the data, and the model's bounds suffice.
+            self._limits[:2] = model.axes[2:4, :-1]
         self._survival = bool(fatal and lowest == highest)
 
-    def scores(self, policies: list[LinearQ], budget: int) -> list[float]:
-        """Score all of `policies` on the same episodes, of about `budget` steps in all."""
-        episodes = self._episodes(max(budget // len(self.weights), 4), _SCORE_CAUTION)
-        return [self._play(q, _table(q, q.weights), episodes)[0] for q in policies]
+    def scores(self, policies: list[LinearQ], budget: int) -> FloatArray:
+        """Score `policies` on the same episodes, of about `budget` steps for the quickest."""
+        tables = [(q, _table(q, q.weights)) for q in policies]
+        pilot = self._episodes(_PILOT, _SCORE_CAUTION)
+        first = np.array([self._play(*policy, pilot) for policy in tables])
+        length = first[first[:, 0].argmax(), 1] / _PILOT
+        count = int(np.clip(budget / length, 1, _MAX_EPISODES))
+        episodes = self._episodes(count, _SCORE_CAUTION, length)
+        second = np.array([self._play(*policy, episodes)[0] for policy in tables])
+        return np.asarray((_PILOT * first[:, 0] + count * second) / (_PILOT + count))
 
-    def improve(self, q: LinearQ, budget: int) -> LinearQ:
-        """Search for a better policy in about `budget` steps, by tilting the actions' values.
+    def improve(self, q: LinearQ, budget: int) -> list[LinearQ]:
+        """Search for better policies in about `budget` steps, by tilting the actions' values.
 
         Value iteration is least accurate along slow variables, such as a cart's position, which
         one step barely changes. So each action gets a linear function of the observation,
@@ -59,33 +71,33 @@ class Arena:
         ]
         directions = np.linalg.lstsq(basis.features_, lines)[0]
         base, tilts = _table(q, q.weights), _table(q, directions, centred=False)
-        _, steps, gap = self._play(q, base, self._episodes(3, _SEARCH_CAUTION))
-        length = len(self.weights) * 0.6 if self._survival else steps / 3
-        count = int(np.clip(budget / (6 * _POPULATION * length), 2, 64))
-        episodes = self._episodes(count, _SEARCH_CAUTION)
+        _, steps, gap = self._play(q, base, self._episodes(_PILOT, _SEARCH_CAUTION))
+        length = 0.6 * len(self.weights) if self._survival else steps / _PILOT
+        count = int(np.clip(budget / (_GENERATIONS * _POPULATION * length), 1, _MAX_EPISODES))
         best = mean = np.zeros((self._task.n_actions, len(tilts)))
-        highest, spent, _ = self._play(q, base, episodes)
-        rng, size = self._task.rng, 2 * gap / np.sqrt(len(tilts))
-        for _ in range(30):
+        size = (2.8 if self._survival else 1.2) * gap / np.sqrt(len(tilts))
+        rng, spent = self._task.rng, 0
+        for _ in range(4 * _GENERATIONS):
             moves = rng.normal(size=(_POPULATION // 2, *mean.shape))
             moves = np.r_[moves, -moves] * rng.lognormal(0, 0.7, (_POPULATION, 1, 1))
-            trials = mean + size * (moves - moves.mean(axis=1, keepdims=True)) * 1.4
+            trials = np.r_[best[None], mean + size * (moves - moves.mean(axis=1, keepdims=True))]
+            episodes = self._episodes(count, _SEARCH_CAUTION, length)
             results = np.array([self._play(q, base + t @ tilts, episodes) for t in trials])
-            trials, scores = np.r_[best[None], trials], np.r_[highest, results[:, 0]]
-            order = np.argsort(-scores, kind="stable")[: len(_PARENTS)]
-            best, highest = trials[order[0]], scores[order[0]]
-            mean, spent = np.tensordot(_PARENTS, trials[order], 1), spent + results[:, 1].sum()
-            if spent >= budget:
+            parents = trials[np.argsort(-results[:, 0], kind="stable")[: len(_PARENTS)]]
+            best, mean = parents[0], np.tensordot(_PARENTS, parents, 1)
+            spent += results[:, 1].sum()
+            if spent >= budget or not np.ptp(results[:, 0]):
                 break
-        return (
-            LinearQ(basis, q.weights + directions @ best.T, self._task.codec) if best.any() else q
-        )
+        tilted = (q.weights + directions @ tilt.T for tilt in (best, mean) if best.any())
+        return [LinearQ(basis, weights, self._task.codec) for weights in tilted]
 
-    def _episodes(self, count: int, caution: float) -> tuple[FloatArray, ...]:
-        rng, size = self._task.rng, self._starts.shape[1]
+    def _episodes(self, count: int, caution: float, length: float = MAX_HORIZON) -> Any:
+        """Draw starts and noise. Episodes that cost by the step stop at twice the usual `length`."""
+        rng, size, horizon = self._task.rng, self._starts.shape[1], len(self.weights)
         starts = self._starts[np.resize(rng.permutation(len(self._starts)), count)]
         limits = np.r_[self._limits, np.full((1, size), self._survival * caution / size)]
-        return starts, rng.random((count, len(self.weights))), self._stakes, limits
+        horizon = min(int(2 * length) + 20, horizon) if self.hurried else horizon
+        return starts, rng.random((count, horizon)), self._stakes, limits
 
     def _play(self, q: LinearQ, table: FloatArray, episodes: Any) -> tuple[float, int, float]:
         basis: Any = q.basis

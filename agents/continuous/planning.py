@@ -4,24 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...bases.kernel import bump
 from ...envs.arrays import FloatArray
 from ..recipe import Task
 from .representation import KERNEL_WIDTH, Representation
 from .simulation import Model, hold_actions
 
-_SMOOTHING = 1e-2
-_SOFTNESS = 2.0  # Planning blurs the edge of termination, which leaves a margin.
-_KNOWN = float(bump(np.float32((1.5 / KERNEL_WIDTH) ** 2)))
+_SMOOTHING = 3e-3
 _WARINESS = 0.3
 _CURIOUS_GAMMA = 0.9
 _MAX_SWEEPS = 100
+_TOLERANCE = 1e-3
 
 
 class Plan(NamedTuple):
-    """How to back up: each action is held for `repeat` steps, and `wary` shuns the unknown."""
+    """How to back up.
+
+    Attributes:
+        repeat: the steps for which each action is held.
+        softness: blurs the edge of termination, which leaves a margin or points the way there.
+        wary: whether leaving the known states counts as a loss.
+    """
 
     repeat: int
+    softness: float
     wary: bool
 
 
@@ -45,11 +50,11 @@ class Planner:
         gram = (features.T @ features).astype(np.float64) / len(features)
         gram += np.diag(_SMOOTHING * space.basis.eigenvalues_**2 + 1e-5)
         self._projection = features @ (np.linalg.inv(gram) / len(features)).astype(np.float32)
-        self._backups: dict[int, _Backup] = {}
+        self._backups: dict[tuple[int, float], _Backup] = {}
 
     def for_reward(self, plan: Plan, loss: float) -> FloatArray:
         """Return the weights of Q*; to a wary plan, leaving the known states is worth `loss`."""
-        rewards, discounts, features, closeness, _ = self._backup(plan.repeat)
+        rewards, discounts, features, closeness, _ = self._backup(plan)
         if plan.wary:
             distances = KERNEL_WIDTH * np.sqrt(16 * np.maximum(closeness**-0.125 - 1, 0))
             kept = np.exp(-_WARINESS * np.maximum(distances - 1.5, 0) ** 2)
@@ -58,32 +63,33 @@ class Planner:
         extremes = [0.0, *ongoing / (1 - self._task.gamma), final.min(), final.max()]
         return self._solve(rewards, discounts, features, (min(extremes), max(extremes)), loss)
 
-    def for_novelty(self, repeat: int) -> FloatArray:
+    def for_novelty(self, plan: Plan) -> FloatArray:
         """Return weights whose greedy policy heads for the states that were visited least."""
-        backup = self._backup(repeat)
+        backup = self._backup(plan)
         rarity = -np.log(backup.visits * np.minimum(3 * backup.closeness, 1) + 1e-3)
         rarity = (rarity - rarity.min()) / (np.ptp(rarity) or 1.0)
         alive = backup.discounts / (backup.discounts.max() or 1.0)
         bounds = 0.0, 1 / (1 - _CURIOUS_GAMMA)
         return self._solve(alive * rarity**2, alive * _CURIOUS_GAMMA, backup.features, bounds, 0.0)
 
-    def _backup(self, repeat: int) -> _Backup:
-        if repeat not in self._backups:
+    def _backup(self, plan: Plan) -> _Backup:
+        repeat, softness = key = plan.repeat, plan.softness
+        if key not in self._backups:
             task, space = self._task, self._space
             rows = np.tile(space.points, (task.n_actions, 1))
             actions = np.repeat(np.arange(task.n_actions), len(space.points))
             # The actions share their noise, which then cancels between them.
             draws = np.tile(task.rng.random((len(space.points), repeat)), (task.n_actions, 1))
-            ends, *returns = hold_actions(self._model, rows, actions, draws, task.gamma, _SOFTNESS)
+            ends, *returns = hold_actions(self._model, rows, actions, draws, task.gamma, softness)
             design, densities = space.kernel.design(ends)
             weights = design[:, : len(space.visits)]
-            self._backups[repeat] = _Backup(
+            self._backups[key] = _Backup(
                 *returns,
                 self._coefficients.T @ design.T,
                 weights.max(axis=1) * densities,
                 weights @ space.visits.astype(np.float32),
             )
-        return self._backups[repeat]
+        return self._backups[key]
 
     def _solve(
         self,
@@ -101,6 +107,6 @@ class Planner:
             weights = (gains + kept * values).reshape(self._task.n_actions, -1) @ self._projection
             before, values = values, (weights @ features).max(axis=0)
             values.clip(bounds[0] / unit, bounds[1] / unit, out=values)
-            if np.abs(values - before).max() < 1e-4:
+            if np.abs(values - before).max() < _TOLERANCE:
                 break
         return np.asarray(weights.T.astype(np.float64) * unit)

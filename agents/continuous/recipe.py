@@ -21,9 +21,10 @@ from .representation import represent
 MAX_SIZE = 256
 _MAX_SAMPLE = 12_000
 _GROWTH, _GROWTH_AT_PAUSE = 1.35, 1.12
-_EXPLORING_SHARE = 0.25
+_EXPLORING_SHARE, _SHARE_ONCE_FOUND = 0.3, 0.08
 _EPSILON = 0.05
 _EFFORT = 6000
+_SC = 30
 
 
 class ContinuousRecipe(Recipe):
@@ -45,7 +46,7 @@ class ContinuousRecipe(Recipe):
         self._curious: LinearQ | None = None
         self._weights = np.zeros(0)
         self._trial: Candidate | None = None
-        self._informed = False
+        self._informed, self._share = False, _EXPLORING_SHARE
         self._planned_at = self._began_at = self._length = self._exploring = 0
 
     def act(self, row: FloatArray, first: bool) -> int:
@@ -54,7 +55,7 @@ class ContinuousRecipe(Recipe):
         if self._curious is None or n >= _GROWTH * self._planned_at:
             self._plan()
         if first:
-            explore = not self._informed or self._exploring < _EXPLORING_SHARE * (n - 100)
+            explore = not self._informed or self._exploring < self._share * (n - 100)
             self._trial, self._began_at = None if explore else most_promising(self._pool), n
         if self._trial:
             return int(self._trial.values(row[None]).argmax())
@@ -98,11 +99,15 @@ class ContinuousRecipe(Recipe):
         planner, arena = Planner(task, model, space), Arena(task, model, sample)
         rewards = sample.rewards
         self._informed = bool(np.ptp(rewards) or (rewards[0] and sample.terminated.any()))
+        found = arena.hurried and sample.terminated.any()
+        self._share = _SHARE_ONCE_FOUND if found else _EXPLORING_SHARE
         if len(arena.weights) != len(self._weights):
             for candidate in self._pool:
                 candidate.trials = []
         self._weights = arena.weights
-        self._curious = LinearQ(space.basis, planner.for_novelty(space.stride), task.codec)
+        self._curious = LinearQ(
+            space.basis, planner.for_novelty(_usual_plan(space.stride)), task.codec
+        )
         new = [
             Candidate(LinearQ(space.basis, planner.for_reward(plan, arena.loss), task.codec), plan)
             for plan in self._plans(space.stride)
@@ -114,10 +119,10 @@ class ContinuousRecipe(Recipe):
     def _plans(self, stride: int) -> list[Plan]:
         """Return the plan that has done best, and a neighbour of it."""
         if not self._informed:
-            return [Plan(stride, False)]
-        best = safest(self._pool).plan if self._pool else Plan(stride, True)
+            return [_usual_plan(stride)]
+        best, rng = safest(self._pool).plan if self._pool else _usual_plan(stride), self._task.rng
         repeats = sorted({max(stride // 2, 1), stride, 2 * stride, 4 * stride} - {best.repeat})
-        return [best, Plan(int(self._task.rng.choice(repeats)), self._task.rng.random() < 0.7)]
+        return [best, Plan(int(rng.choice(repeats)), float(rng.choice([2, 4])), rng.random() < 0.7)]
 
     def to_state(self) -> State:
         """Return the candidates and their records."""
@@ -145,6 +150,10 @@ class ContinuousRecipe(Recipe):
         self._weights = np.zeros(horizon)
 
 
+def _usual_plan(stride: int) -> Plan:
+    return Plan(stride, 2.0, True)
+
+
 def _sample(task: Task) -> Steps:
     """Return the experience, thinned where it is densest if there is much of it."""
     steps = task.experience.steps
@@ -161,12 +170,12 @@ def _contest(
     """Score all the candidates, try to improve the best, and return those worth keeping."""
 
     def score(pool: list[Candidate]) -> list[Candidate]:
-        scores = arena.scores([each.values for each in pool], effort // 20)
+        scores = arena.scores([each.values for each in pool], effort // 10)
         for each, predicted in zip(pool, scores, strict=True):
             each.predicted = predicted
         return survivors(pool)
 
     pool = score(old + new)
     parent = most_promising(pool)
-    improved = arena.improve(parent.values, effort)
-    return pool if improved is parent.values else score([*pool, Candidate(improved, parent.plan)])
+    improved = [Candidate(values, parent.plan) for values in arena.improve(parent.values, effort)]
+    return score(pool + improved) if improved else pool

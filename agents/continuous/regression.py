@@ -5,21 +5,42 @@ import numpy as np
 from ...envs.arrays import BoolArray, FloatArray
 
 _STRENGTHS = 10.0 ** np.arange(-8, 3)
+_FOLDS, _STRETCHES = 3, 4
 _NEWTON_STEPS = 30
 
 
-def ridge_regression(features: FloatArray, targets: FloatArray) -> FloatArray:
-    """Return weights for each column of `targets`, with its ridge set by cross-validation."""
+def ridge_regression(
+    features: FloatArray, targets: FloatArray, trust: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Return weights for each column of `targets`, and their errors on steps that were held out.
+
+    Each column gets the ridge with the least absolute error. Whole stretches of steps are held
+    out, since neighbouring steps are alike, and would reward a fit that cannot extrapolate.
+    """
     n = len(features)
-    squares, axes = np.linalg.eigh(features.T @ features)
-    squares, moments = np.maximum(squares, 0.0), axes.T @ (features.T @ targets)
-    shrunk = 1 / (squares + n * _STRENGTHS[:, None])
-    totals = np.square(targets).sum(axis=0)
-    errors = totals - ((2 - squares * shrunk) * shrunk) @ np.square(moments)
-    # Neighbouring steps are alike, so each degree of freedom is charged more than in plain GCV.
-    spare = np.maximum(n - 1.4 * (squares * shrunk).sum(axis=1), 1e-3)
-    best = (np.maximum(errors, 1e-12 * totals) / spare[:, None] ** 2).argmin(axis=0)
-    return np.asarray(axes @ (moments * shrunk[best].T))
+    folds = [np.arange(n) * _FOLDS * _STRETCHES // n % _FOLDS == k for k in range(_FOLDS)]
+    weighted = [features[fold] * trust[fold, None] for fold in folds]
+    grams = [part.T @ part for part in weighted]
+    moments = [
+        part.T @ (targets[f] * trust[f, None]) for part, f in zip(weighted, folds, strict=True)
+    ]
+    gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
+    errors = np.empty((n, len(_STRENGTHS), targets.shape[1]))
+    for fold, own_gram, own_moment in zip(folds, grams, moments, strict=True):
+        path = _ridge_path(gram - own_gram, moment - own_moment, n)
+        errors[fold] = targets[fold, None] - np.tensordot(features[fold], path, 1)
+    best, columns = (
+        np.tensordot(trust, np.abs(errors), 1).argmin(axis=0),
+        np.arange(targets.shape[1]),
+    )
+    return _ridge_path(gram, moment, n)[:, best, columns], errors[:, best, columns]
+
+
+def _ridge_path(gram: FloatArray, moment: FloatArray, n: int) -> FloatArray:
+    """Return the (features, strengths, targets) weights."""
+    squares, axes = np.linalg.eigh(gram)
+    shrunk = 1 / (np.maximum(squares, 0.0)[:, None] + n * _STRENGTHS)
+    return np.tensordot(axes, shrunk[:, :, None] * (axes.T @ moment)[:, None], 1)
 
 
 def logistic_regression(features: FloatArray, labels: BoolArray, ridges: FloatArray) -> FloatArray:

@@ -14,11 +14,11 @@ from ..recipe import Spectrum, Task
 from .cells import cover, spacing
 from .simulation import Model, hold_actions
 
-KERNEL_WIDTH = 0.7  # In landmark spacings.
-_FLATNESS = 0.05  # Whitening stretches no direction as if its variance were below this.
-_FEATURES_PER_LANDMARK = 3 / 8
+KERNEL_WIDTH = 0.6  # In landmark spacings.
+_FLATNESS = 0.1  # Whitening stretches no direction as if its variance were below this.
+_FEATURES_PER_LANDMARK = 0.5
 _POINTS_PER_LANDMARK = 5
-_BRANCH_LENGTH = 4
+_BRANCH_LENGTH = 3
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ def represent(task: Task, steps: Steps, model: Model, spectrum: Spectrum) -> Rep
 
     n = len(cells.landmarks)
     chosen = cells.draw(_POINTS_PER_LANDMARK * n, task.rng)
+    # Half the points follow the visits, since errors cost most where the agent spends its time.
+    chosen[::2] = task.rng.integers(len(standard), size=len(chosen[::2]))
     linking = chosen % len(sources)
     graph = StateGraph(_links(kernel, sources[linking], targets[linking]), kernel)
     k = min(n, max(int(_FEATURES_PER_LANDMARK * n), 2 * len(centre) + 4))

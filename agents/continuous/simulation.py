@@ -8,12 +8,14 @@ from ...bases.kernel import bump, fill_design
 from ...envs.arrays import FloatArray, IntArray
 from ...envs.compiled import vectorized
 
-MAX_QUADRATIC_SIZE = 12  # Wider observations get squares, but no products of two columns.
-
 
 class Bumps(NamedTuple):
-    """Features of a standardized point: 1, itself, its products, and a bump around each centre."""
+    """Features of a standardized point: 1, itself, products, and a bump around each centre.
 
+    Each row of `products` holds the places of the two earlier features that it multiplies.
+    """
+
+    products: IntArray
     columns: FloatArray
     sharpness: FloatArray
 
@@ -23,6 +25,7 @@ class Model(NamedTuple):
 
     Attributes:
         axes: rows of each column's centre, scale, lowest and highest value, and lattice spacing.
+        circles: those of `find_circles`. A pair's first column changes by an angle.
         motion: the features of `weights`.
         weights: (actions, size + 1, features), for the change of each column and the reward.
         residuals: what `weights` left of each sample, sorted by nearest centre and action.
@@ -33,6 +36,7 @@ class Model(NamedTuple):
     """
 
     axes: FloatArray
+    circles: FloatArray
     motion: Bumps
     weights: FloatArray
     residuals: FloatArray
@@ -45,15 +49,14 @@ class Model(NamedTuple):
 @vectorized
 def _fill_features(bumps: Any, point: Any, out: Any) -> int:
     """Fill `out` with the features of `point`, and return its nearest centre."""
-    columns, sharpness = bumps
+    products, columns, sharpness = bumps
     size, n = columns.shape
-    out[0], place = 1.0, size + 1
+    out[0] = 1.0
     for axis in range(size):
-        out[axis + 1] = point[axis]
-        for other in range(0 if size <= MAX_QUADRATIC_SIZE else axis, axis + 1):
-            out[place] = 0.3 * point[axis] * point[other]
-            place += 1
-    squares = out[place:]
+        out[1 + axis] = point[axis]
+    for k in range(len(products)):
+        out[1 + size + k] = 0.3 * out[products[k, 0]] * out[products[k, 1]]
+    squares = out[1 + size + len(products) :]
     for j in range(n):
         squares[j] = 0.0
     for axis in range(size):
@@ -73,8 +76,7 @@ def _fill_features(bumps: Any, point: Any, out: Any) -> int:
 def features_of(bumps: Any, points: Any) -> tuple[FloatArray, IntArray]:
     """Return the features and the nearest centre of each standardized point."""
     size, n = bumps.columns.shape
-    products = size * (size + 1) // 2 if size <= MAX_QUADRATIC_SIZE else size
-    features = np.empty((len(points), 1 + size + products + n))
+    features = np.empty((len(points), 1 + size + len(bumps.products) + n))
     nearest = np.empty(len(points), dtype=np.int64)
     for i in range(len(points)):
         nearest[i] = _fill_features(bumps, points[i], features[i])
@@ -82,9 +84,24 @@ def features_of(bumps: Any, points: Any) -> tuple[FloatArray, IntArray]:
 
 
 @vectorized
+def _move(axes: Any, circles: Any, row: Any, change: Any) -> None:
+    """Add `change` to `row`, keeping it on its circles and lattices, and within its bounds."""
+    for k in range(len(circles)):
+        i, j = int(circles[k, 0]), int(circles[k, 1])
+        x, y = (row[i] - circles[k, 2]) / circles[k, 4], (row[j] - circles[k, 3]) / circles[k, 5]
+        cosine, sine = np.cos(change[i]), np.sin(change[i])
+        change[i] = (x * cosine - y * sine - x) * circles[k, 4]
+        change[j] = (x * sine + y * cosine - y) * circles[k, 5]
+    for axis in range(len(row)):
+        if axes[4, axis]:
+            change[axis] = axes[4, axis] * np.floor(change[axis] / axes[4, axis] + 0.5)
+        row[axis] = min(max(row[axis] + change[axis], axes[2, axis]), axes[3, axis])
+
+
+@vectorized
 def _step(model: Any, row: Any, action: int, draw: float, softness: float, work: Any) -> Any:
     """Move `row` by one step. Return the expected reward, and the chance of terminating."""
-    axes, motion, weights, residuals, groups, ending, logits, final_rewards = model
+    axes, circles, motion, weights, residuals, groups, ending, logits, final_rewards = model
     n_actions, size, width = len(weights), len(row), weights.shape[2]
     point, features = work[0], work[1]
     for axis in range(size):
@@ -92,17 +109,15 @@ def _step(model: Any, row: Any, action: int, draw: float, softness: float, work:
     group = _fill_features(motion, point, features) * n_actions + action
     count = groups[group + 1] - groups[group]
     sample = groups[group] + int(draw * count) if count else len(residuals) - 1
-    value = 0.0
     for axis in range(size + 1):
         value = residuals[sample, axis]
         for j in range(width):
             value += weights[action, axis, j] * features[j]
-        if axis < size:
-            if axes[4, axis]:
-                value = axes[4, axis] * np.floor(value / axes[4, axis] + 0.5)
-            row[axis] = min(max(row[axis] + value, axes[2, axis]), axes[3, axis])
-            point[axis] = (row[axis] - axes[0, axis]) * axes[1, axis]
-    reward = min(max(value, axes[2, size]), axes[3, size])
+        point[axis] = value
+    reward = min(max(point[size], axes[2, size]), axes[3, size])
+    _move(axes, circles, row, point)
+    for axis in range(size):
+        point[axis] = (row[axis] - axes[0, axis]) * axes[1, axis]
     final, logit = final_rewards[_fill_features(ending, point, features)], 0.0
     for j in range(len(logits)):
         logit += logits[j] * features[j]
@@ -141,8 +156,8 @@ def play(
 ) -> tuple[float, int, float]:
     """Play the greedy policy of `table` from each start.
 
-    `stakes` has rows of the weight of each step's reward, and of what is left to gain if the
-    episode is lost there. It is lost by chance: the squared distance outside `limits[0:2]`, plus
+    `stakes` has rows of the weight of each step's reward, of what is left to gain if the episode
+    is lost there, and of that if its `draws` end there. It is lost by chance: the squared distance outside `limits[0:2]`, plus
     that from `limits[2]` with the weights `limits[3]`, gives the odds.
 
     Return the mean score, the number of steps, and the mean gap between the actions' values.
@@ -174,4 +189,5 @@ def play(
             steps, gaps = steps + 1, gaps + highest
             if alive < 0.01:
                 break
+        score += alive * stakes[2, draws.shape[1] - 1]
     return score / len(starts), steps, gaps / steps
