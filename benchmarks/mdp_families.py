@@ -127,6 +127,14 @@ def shuffled(mdp, seed=0):
     return TabularMDP.from_arrays(matrix, mdp.rewards[order], mdp.terminations[order])
 
 
+def symmetric_maze(radius):
+    """The text of a square maze with a goal in the middle, and all eight symmetries."""
+    rings = np.abs(np.indices((2 * radius + 1,) * 2) - radius)
+    cells = np.where((rings.max(axis=0) == radius - 1) & (rings.min(axis=0) > 0), "#", ".")
+    cells[radius, radius] = "G"
+    return "\n".join(map("".join, cells))
+
+
 FAMILIES = {
     "grid": lambda pairs: grid(round((pairs / 4) ** (1 / 2))),
     "cube": lambda pairs: cube(round((pairs / 6) ** (1 / 3))),

@@ -6,14 +6,11 @@ from scipy import sparse
 from ..envs.arrays import FloatArray, IntArray
 from ..envs.mdp import TabularMDP
 from ..envs.mdp_arrays import Matrix, compact_matrix
-from .distances import make_metric, match_actions, reward_range
+from .distances import ROUNDING, make_metric, match_actions, reward_range
 from .partition import numbered_blocks
 from .quotients import block_masses, identity, quotient
 from .reduction import Reduction
 from .rows import model_rows
-
-ROUNDING = 1e-12
-"""What is added to a tolerance, so that a difference of exactly that size is within it."""
 
 
 def nearest_actions(mdp: TabularMDP, leaders: IntArray) -> tuple[IntArray, IntArray, FloatArray]:

@@ -6,53 +6,38 @@ tolerance on opposite sides. Only when none is left is a block that is still too
 at its clearest gap.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ..envs.arrays import BoolArray, FloatArray, IntArray
-from .distances import Metric, distance, make_metric, sum_by_block
+from ..envs.arrays import IntArray
+from ..envs.mdp import TabularMDP
+from .distances import ROUNDING, Metric, distance, make_metric, sum_by_block
 from .partition import (
     END,
     FIRST,
     MARKED,
     N_BLOCKS,
     N_MOVED,
-    N_TOUCHED,
     Partition,
-    Reverse,
-    mark,
     one_block,
     reverse_rows,
     sort_marked,
     split,
 )
-from .rows import Indices, Rows, indices, kernel, signed
+from .rows import indices, kernel, model_rows, signed
+from .splitters import Notes, follow_splitters
 
 SMALL_BLOCK = 48
 """Up to this size, all of a block's states are compared with each other."""
-_MAX_COMPARISONS = 4096
 _DOUBT_VIEW, _N_VIEWS = 2, 6
 
 
-class _Notes(NamedTuple):
-    """What is known of each block."""
-
-    stale: BoolArray
-    """It, or a block that it leads to, has changed since it was examined."""
-    wide: BoolArray
-    """It is wider than the tolerance, and has no safe cut."""
-    leaders: Indices
-    doubts: Indices
-    """The last block by which a cut of this one was considered, and found unsafe."""
-
-
-def close_blocks(rows: Rows, tolerance: float) -> tuple[Indices, Indices]:
-    """Return each state's block, and each block's leader: within `tolerance` of all its states."""
+def close_leaders(mdp: TabularMDP, tolerance: float) -> IntArray:
+    """Return for each state the leader of its block, which is within `tolerance` of it."""
+    rows, tolerance = model_rows(mdp), tolerance + ROUNDING
     n = rows.n_states
     partition, reverse = one_block(n), reverse_rows(rows)
     metric = make_metric(rows, partition.blocks)
-    notes = _Notes(np.ones(n, np.bool_), np.zeros(n, np.bool_), indices(n), indices(n))
+    notes = Notes(np.ones(n, np.bool_), np.zeros(n, np.bool_), indices(n), indices(n))
     room = np.zeros(len(rows.rewards)), indices(len(rows.rewards)), np.zeros(n)
     while True:
         done = int(partition.counts[N_BLOCKS])
@@ -61,78 +46,8 @@ def close_blocks(rows: Rows, tolerance: float) -> tuple[Indices, Indices]:
             if partition.counts[N_BLOCKS] > done:
                 break
         else:
-            return partition.blocks, notes.leaders[:done]
-        _follow(metric, reverse, partition, done, tolerance, notes, room)
-
-
-@kernel
-def _follow(
-    metric: Metric,
-    reverse: Reverse,
-    partition: Partition,
-    splitter: int,
-    tolerance: float,
-    notes: _Notes,
-    room: tuple[FloatArray, Indices, FloatArray],
-) -> None:
-    """For each new block in turn, cut others safely by their best chance of entering it."""
-    members, spans, counts = partition.members, partition.spans, partition.counts
-    masses, entering, chances = room
-    while splitter < counts[N_BLOCKS]:
-        size = 0
-        for place in range(spans[splitter, FIRST], spans[splitter, END]):
-            for k in range(reverse.firsts[members[place]], reverse.firsts[members[place] + 1]):
-                if masses[reverse.sources[k]] == 0:
-                    entering[size] = reverse.sources[k]
-                    size += 1
-                masses[reverse.sources[k]] += reverse.probabilities[k]
-        for i in range(size):
-            state = entering[i] // metric.rows.n_actions
-            if mark(partition, state):
-                chances[state] = 0.0
-            chances[state], masses[entering[i]] = max(chances[state], masses[entering[i]]), 0.0
-        for i in range(counts[N_TOUCHED]):
-            block = signed(partition.touched[i])
-            for place in range(spans[block, MARKED], spans[block, END]):
-                partition.keys[place] = chances[members[place]]
-            sort_marked(partition, block, 0.0)
-            if not _confirm_cut(metric, partition, block, tolerance):
-                notes.doubts[block] = splitter
-            notes.stale[block], counts[N_MOVED] = True, 0
-            split(partition, block, tolerance)
-        counts[N_TOUCHED] = 0
-        splitter += 1
-
-
-@kernel
-def _confirm_cut(metric: Metric, partition: Partition, block: int, tolerance: float) -> bool:
-    """Widen the gap before the first key above the tolerance, unless a close pair lies across."""
-    members, keys, spans = partition.members, partition.keys, partition.spans
-    begin, end = signed(spans[block, MARKED]), signed(spans[block, END])
-    base = keys[begin] if begin == spans[block, FIRST] else 0.0
-    cut = begin
-    while cut < end and keys[cut] - base <= tolerance:
-        cut += 1
-    if cut == end or partition.gaps[cut] > tolerance:
-        return True
-    while begin < cut and keys[cut] - keys[begin] > tolerance:
-        begin += 1
-    while end > cut and keys[end - 1] - keys[cut - 1] > tolerance:
-        end -= 1
-    if (cut - begin) * (end - cut) > _MAX_COMPARISONS:
-        return False
-    for place in range(begin, end):
-        sum_by_block(metric, signed(members[place]))
-    for high in range(cut, end):
-        for low in range(begin, cut):
-            first, second = signed(members[high]), signed(members[low])
-            if (
-                keys[high] - keys[low] <= tolerance
-                and distance(metric, first, second, tolerance) <= tolerance
-            ):
-                return False
-    partition.gaps[cut] = np.inf
-    return True
+            return notes.leaders[partition.blocks].astype(np.int64)
+        follow_splitters(metric, reverse, partition, done, tolerance, notes, room)
 
 
 @kernel
@@ -142,7 +57,7 @@ def _examine(
     blocks: IntArray,
     tolerance: float,
     force: bool,
-    notes: _Notes,
+    notes: Notes,
 ) -> None:
     """Cut those of `blocks` that are too wide: where it is safe, or with `force` in any case."""
     spans, counts = partition.spans, partition.counts

@@ -13,6 +13,9 @@ from ..envs.arrays import FloatArray, IntArray
 from .quotients import sum_row
 from .rows import Indices, Rows, indices, kernel, signed, unsigned
 
+ROUNDING = 1e-12
+"""What is added to a tolerance, so that a difference of exactly that size is within it."""
+
 
 class Metric(NamedTuple):
     """A model with rewards scaled to [0, 1], and room for its rows summed by block."""

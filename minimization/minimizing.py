@@ -2,15 +2,12 @@
 
 from typing import Any, Literal
 
-import numpy as np
-
 from ..envs.checks import check_fraction
 from ..envs.mdp import Model, as_mdp
-from .approximate import ROUNDING, pooled_reduction
-from .clustering import close_blocks
+from .approximate import pooled_reduction
+from .clustering import close_leaders
 from .exact import exact_reduction
 from .reduction import Reduction
-from .rows import model_rows
 
 METHODS = ("refinement", "spectral")
 
@@ -45,5 +42,4 @@ def minimize(
         raise TypeError(f'only method="spectral" takes the options {sorted(options)}')
     if tolerance == 0:
         return exact_reduction(mdp)
-    blocks, leaders = close_blocks(model_rows(mdp), tolerance + ROUNDING)
-    return pooled_reduction(mdp, leaders[blocks].astype(np.int64), tolerance)
+    return pooled_reduction(mdp, close_leaders(mdp, tolerance), tolerance)

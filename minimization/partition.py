@@ -73,12 +73,12 @@ def _number(blocks: Indices, numbers: Indices, state_map: IntArray, firsts: IntA
 
 
 @kernel
-def mark(partition: Partition, state: int) -> bool:
-    """Mark a state, unless it is alone in its block. Return whether it was newly marked."""
+def mark(partition: Partition, state: int) -> None:
+    """Mark a state, unless it is alone in its block."""
     members, places, blocks, spans, touched, _, counts = partition[:7]
     block, place = blocks[state], places[state]
     if place >= spans[block, MARKED] or spans[block, END] - spans[block, FIRST] == 1:
-        return False
+        return
     if spans[block, MARKED] == spans[block, END]:
         touched[counts[N_TOUCHED]] = block
         counts[N_TOUCHED] += 1
@@ -86,7 +86,6 @@ def mark(partition: Partition, state: int) -> bool:
     last = spans[block, MARKED]
     members[place], places[members[last]] = members[last], place
     members[last], places[state] = state, last
-    return True
 
 
 @kernel

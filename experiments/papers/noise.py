@@ -12,6 +12,7 @@ from ...envs.arrays import IntArray
 from ...envs.making import spawn_seeds
 from ...envs.mdp import TabularMDP
 from ...minimization import minimize
+from ...minimization.clustering import close_leaders
 from ...minimization.spectral.labels import symmetrized, vertex_labels
 from ...minimization.spectral.route import uniform_walk
 from ..extras import require
@@ -29,8 +30,8 @@ _LEVELS_AT_ONCE = 2
 
 
 def by_refinement(mdp: TabularMDP, noise: float, truth: IntArray) -> bool:
-    """Tell whether `minimize`, given the noise as its tolerance, finds the true blocks."""
-    return same_partition(minimize(mdp, noise).state_map, truth)
+    """Tell whether the partition of `minimize`, given the noise as its tolerance, is the truth."""
+    return same_partition(close_leaders(mdp, noise) if noise else minimize(mdp).state_map, truth)
 
 
 def by_spectral_route(mdp: TabularMDP, noise: float, truth: IntArray) -> bool:
@@ -70,11 +71,16 @@ class Trial(NamedTuple):
     seeds: list[int]
 
 
-def recoveries(trial: Trial) -> int:
-    """Count the seeds whose noisy cube gives back the noise-free partition."""
+def recoveries(trial: Trial) -> Row:
+    """Try seeds until it is settled whether enough of them give back the noise-free partition."""
     mdp, truth, noise = cube(trial.side), cube_blocks(trial.side), trial.percent / 100
-    recovers = METHODS[trial.method]
-    return sum(recovers(add_noise(mdp, noise, seed), noise, truth) for seed in trial.seeds)
+    needed, seeds = math.ceil(_REQUIRED_SHARE * len(trial.seeds)), list(trial.seeds)
+    recovered = 0
+    while recovered < needed <= recovered + len(seeds):
+        recovered += METHODS[trial.method](add_noise(mdp, noise, seeds.pop()), noise, truth)
+    setting = {"method": trial.method, "side": trial.side, "noise": noise}
+    tried = len(trial.seeds) - len(seeds)
+    return {**setting, "recovered": recovered, "tried": tried, "ok": recovered == needed}
 
 
 def measure(series: list[tuple[str, int]], seeds: list[int], n_jobs: int = -1) -> list[Row]:
@@ -87,14 +93,11 @@ def measure(series: list[tuple[str, int]], seeds: list[int], n_jobs: int = -1) -
             for method, side in sorted(alive, key=lambda pair: (-pair[1], pair[0]))
             for step in range(_LEVELS_AT_ONCE)
         ]
-        counts = parallel_map(recoveries, trials, f"noise {lowest / 100:.2f}", n_jobs)
-        for (method, side, percent, _), count in zip(trials, counts, strict=True):
-            if (method, side) in alive:
-                passed = count >= _REQUIRED_SHARE * len(seeds)
-                setting = {"method": method, "side": side, "noise": percent / 100}
-                records.append({**setting, "recovered": count, "runs": len(seeds), "ok": passed})
-                if not passed:
-                    alive.remove((method, side))
+        for record in parallel_map(recoveries, trials, f"noise {lowest / 100:.2f}", n_jobs):
+            if (key := (record["method"], record["side"])) in alive:
+                records.append(record)
+                if not record["ok"]:
+                    alive.remove(key)
     return records
 
 

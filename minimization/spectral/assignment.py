@@ -7,7 +7,7 @@ from ...envs.arrays import BoolArray, FloatArray, IntArray
 from ...envs.checks import check_memory
 from ..rows import kernel
 
-_STEPS_PER_MATCHING = 50_000
+_STEPS_PER_MATCHING = 5_000
 _ROUNDING = 1e-15
 
 
@@ -47,7 +47,7 @@ def assignments(
     check_memory("the matchings", 8 * (limit + 1) * n, "lower max_matchings")
     found = np.empty((limit + 1, n), np.int64)
     room = np.full(n, -1), np.zeros(n, np.bool_)
-    steps = _STEPS_PER_MATCHING * max(limit, 1000)
+    steps = _STEPS_PER_MATCHING * max(limit, 1000) + 100 * n**2
     count = _backtrack(allowed, weights, tolerance, order, anchors, steps, room, found)
     if count > limit or count < 0:
         raise ValueError(

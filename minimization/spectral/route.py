@@ -12,8 +12,8 @@ from scipy.sparse.csgraph import connected_components
 from ...envs.arrays import BoolArray, FloatArray, IntArray
 from ...envs.checks import check_count, check_fraction
 from ...envs.mdp import TabularMDP
-from ..approximate import ROUNDING, nearest_actions, pooled_reduction
-from ..distances import reward_range
+from ..approximate import nearest_actions, pooled_reduction
+from ..distances import ROUNDING, reward_range
 from ..exact import verified
 from ..policies import policy_chain
 from ..quotients import identity

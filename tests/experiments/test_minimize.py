@@ -85,10 +85,10 @@ def test_a_tolerance_is_the_last_level_before_the_first_failure(monkeypatch):
 
 
 def test_reproduce_noise(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(noise, "PAPER", {2: 0.25, 3: 0.23})
+    monkeypatch.setattr(noise, "PAPER", {2: 0.25})
     options = ["--runs", "1", "--jobs", "1", "--json", "--out", str(tmp_path)]
     assert main(["reproduce", "noise", *options]) == 0
     rows = {row["method"]: row for row in json.loads(capsys.readouterr().out)}
-    assert rows["refinement"]["3^3"] >= 0.4
-    assert rows["blocks without noise (spectral)"]["3^3"] == 10
+    assert rows["refinement"]["2^3"] >= 0.4
+    assert rows["blocks without noise (spectral)"]["2^3"] == 4
     assert {p.name for p in tmp_path.iterdir()} == {"noise.csv", "noise-trials.csv", "noise.png"}

@@ -22,7 +22,7 @@ UP, RIGHT, DOWN, LEFT = range(4)
 @pytest.fixture(autouse=True)
 def no_refinement(monkeypatch):
     monkeypatch.delattr(minimizing, "exact_reduction")
-    monkeypatch.delattr(minimizing, "close_blocks")
+    monkeypatch.delattr(minimizing, "close_leaders")
 
 
 @pytest.mark.parametrize("matrix", ["symmetrized", "hermitized"])
