@@ -47,18 +47,23 @@ class Median(NamedTuple):
         return f"{'' if self.exact else '> '}{self.value:{spec}}"
 
 
+def zoo_settings(agent, env_id):
+    zoo = Path(importlib.util.find_spec("rl_zoo3").origin).parent
+    name = agent.removesuffix("-zoo").lower()
+    return yaml.safe_load((zoo / f"hyperparams/{name}.yml").read_text()).get(env_id)
+
+
+def peers_of(task):
+    return [a for a in PEERS if not a.endswith("-zoo") or zoo_settings(a, task.env_id)]
+
+
 def tuned(algorithm, env_id):
-    """Return RL Zoo's peer for the task and the steps that its schedules span, if it has one."""
+    """Return RL Zoo's peer for the task, and the steps that its schedules span."""
     from stable_baselines3.common.utils import LinearSchedule
 
     from eigenrl.experiments.peers import Peer
 
-    zoo = Path(importlib.util.find_spec("rl_zoo3").origin).parent
-    settings = yaml.safe_load((zoo / f"hyperparams/{algorithm.lower()}.yml").read_text()).get(
-        env_id
-    )
-    if settings is None:
-        return None, 0
+    settings = zoo_settings(algorithm, env_id)
     for key, value in settings.items():
         if isinstance(value, str) and value.startswith("lin_"):
             settings[key] = LinearSchedule(float(value.removeprefix("lin_")), 0.0, 1.0)
@@ -91,7 +96,7 @@ def peer_schedule(task, cap, best_steps, best_seconds, curve):
 
 
 def plan(task, agent, runs):
-    """Return the contender (None if there is none), the steps to plan for, and its schedule."""
+    """Return the contender, the steps to plan for, and its schedule."""
     if agent == "RPI":
         return Stepwise(eigenrl.RPI), OVERTIME * task.budget, partial(rpi_schedule, task)
     from eigenrl.experiments.peers import Peer
@@ -135,7 +140,7 @@ def sweep(args, task, agent):
     runs = load(args, task)
     contender, total, schedule = plan(task, agent, runs)
     curves, score = runs[agent], task.scorer(task)
-    for seed in range(args.seeds if contender else 0):
+    for seed in range(args.seeds):
         short = sum(first_at(curve, task.threshold) is None for curve in curves if curve)
         if curves[seed] or (agent != "RPI" and short > args.seeds / 2):
             continue
@@ -154,16 +159,16 @@ def score_at(task, curves, steps):
 
 
 def headline(task, runs):
-    peers = [agent for agent in PEERS if any(runs[agent])]
     row = [task.name, f"{task.threshold:g}", f"{task.budget:,}"]
     for what, spec in ("steps", ",.0f"), ("seconds", ".2f"):
         ours = median(task, runs["RPI"], what)
-        found = [(median(task, runs[agent], what), agent) for agent in peers]
-        theirs, name = min(found, default=(Median(0, False), "none"))
+        found = [(median(task, runs[agent], what), agent) for agent in peers_of(task)]
+        theirs, name = min(found)
+        best = theirs.text(spec) + (f" ({name})" if theirs.exact else "")
         ratio = Median(theirs.value / ours.value, theirs.exact).text(".1f") if ours.exact else "-"
         row += [
             ours.text(spec) if any(runs["RPI"]) else "-",
-            f"{theirs.text(spec)} ({name})",
+            best,
             ratio,
         ]
     return row + [score_at(task, runs["RPI"], n * task.budget) for n in (1, OVERTIME)]
@@ -214,7 +219,8 @@ def main():
     chosen = [replace(tasks[name], cap=args.cap or tasks[name].cap) for name in args.tasks]
     for task in chosen:
         for agent in args.agents:
-            sweep(args, task, agent)
+            if agent == "RPI" or agent in peers_of(task):
+                sweep(args, task, agent)
     report(args, chosen)
 
 
