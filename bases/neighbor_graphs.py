@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial import KDTree
 
 from ..envs.arrays import FloatArray, IntArray
@@ -11,7 +13,11 @@ from ..envs.checks import check_count, check_finite
 from .extensions import MAX_LANDMARKS, NeighborMean
 from .graphs import StateGraph, balance_loops
 from .samples import Samples, as_samples
-from .weights import Matrix, edge_weights
+from .weights import Matrix, edge_weights, entry_rows
+
+_FAINT = 0.05  # The weight of mere nearness, beside a step's 1.
+# A step's share that goes its own way. With more, ψ drains to where episodes end.
+_FORWARD = 0.6
 
 
 @dataclass(frozen=True)
@@ -19,7 +25,7 @@ class LandmarkGraph:
     """Evenly spread landmarks, linked where the data moves from one to another.
 
     It needs no tuning: each column is measured in its own standard deviations. Landmarks that are
-    near each other but never linked by a step, as across a wall, get only a faint edge. A cloud of
+    near each other but never linked by a step, as across a gap, get only a faint edge. A cloud of
     points with no steps gets the graph of nearest neighbours.
 
     Attributes:
@@ -42,22 +48,37 @@ class LandmarkGraph:
         n = len(extension.states)
         neighbors = extension.nearest(extension.states, self.n_neighbors + 1)
         near = _links(np.repeat(np.arange(n), neighbors.shape[1]), neighbors.ravel(), n)
-        weights = (near + near.T) / 2
+        weights: Any = (near + near.T) / 2
         if data.next_observations is not None:
             sources = extension.nearest(data.observations)[:, 0]
             steps = _links(sources, extension.nearest(data.next_observations)[:, 0], n)
-            weights = 0.02 * weights + 0.55 * steps + 0.45 * steps.T
-        return StateGraph(balance_loops(weights.tocsr()), extension)
+            weights = _FAINT * weights + _FORWARD * steps + (1 - _FORWARD) * steps.T
+        return StateGraph(balance_loops(_even_degrees(weights)), extension)
 
     def _landmarks(self, points: FloatArray) -> NeighborMean:
         from .nearest import farthest_points
 
-        count = int(self.n_landmarks)
-        if len(points) > 32 * count:
-            points = points[np.random.default_rng(0).choice(len(points), 32 * count, replace=False)]
-        scale = unit_scale(points)
-        columns = np.ascontiguousarray(((points - points[0]) * scale).T)
-        return NeighborMean(points[farthest_points(columns, count)], scale, self.n_neighbors)
+        count, rng = int(self.n_landmarks), np.random.default_rng(0)
+        # Spreading landmarks over a small sample keeps most of them where the data is, not on its
+        # outliers. A larger one is for data that repeats a few observations.
+        for size in (4 * count, 256 * count):
+            sample = points[rng.choice(len(points), min(size, len(points)), replace=False)]
+            scale = unit_scale(sample)
+            chosen = farthest_points(np.ascontiguousarray(((sample - sample[0]) * scale).T), count)
+            if len(chosen) == count:
+                break
+        return NeighborMean(sample[chosen], scale, self.n_neighbors)
+
+
+def _even_degrees(weights: Any) -> Matrix:
+    """Drop the loops and even out the degrees, or eigenvectors would pile up where they are low."""
+    even = sparse.csr_array(weights)
+    sources, n = entry_rows(even), even.shape[0]
+    even.data[sources == even.indices] = 0.0
+    for _ in range(3):
+        degrees = np.bincount(sources, even.data, n) + np.bincount(even.indices, even.data, n)
+        even.data /= np.sqrt(np.maximum(degrees[sources] * degrees[even.indices], 1e-30))
+    return even
 
 
 def unit_scale(points: FloatArray) -> FloatArray:
@@ -132,7 +153,7 @@ class PrunedNeighborGraph:
         scale = np.ones(data.codec.size) if self.scale is None else np.array(self.scale)
         if scale.shape != (data.codec.size,):
             raise ValueError(f"scale has {len(scale)} entries for {data.codec.size} columns")
-        points = data.observations
+        points = data.points()
         kept = spaced_points(points * scale, float(self.spacing), MAX_LANDMARKS + 1)
         if len(kept) > MAX_LANDMARKS:
             raise ValueError(

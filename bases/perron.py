@@ -48,7 +48,8 @@ def _visits(leaky_walk: Matrix, starts: FloatArray) -> FloatArray:
     """Return the expected visits to each vertex before the walk leaks away."""
     n = len(starts)
     if n <= _DENSE_SIZE:
-        return np.maximum(np.linalg.solve(np.eye(n) - leaky_walk.toarray().T, starts), starts)
+        dense = np.eye(n) - leaky_walk.toarray().T
+        return np.asarray(np.maximum(np.linalg.solve(dense, starts), starts))
     from .solver.visits import iterate_visits
 
     visits = iterate_visits(leaky_walk, starts)

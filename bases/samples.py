@@ -65,6 +65,8 @@ def as_samples(data: Any, next_observations: Any = None) -> Samples:
 
 def column_ranges(space: Space[Any]) -> tuple[FloatArray, FloatArray]:
     """Return the lowest and highest value that `space` allows in each column of its rows."""
+    low: Any
+    high: Any
     if isinstance(space, spaces.Tuple | spaces.Dict):
         parts = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
         low, high = np.hstack([column_ranges(part) for part in parts])
@@ -82,23 +84,33 @@ def column_ranges(space: Space[Any]) -> tuple[FloatArray, FloatArray]:
 def all_states(codec: ObservationCodec) -> FloatArray:
     """Return the row of every state of a discrete space, in the order of their keys."""
     low, high = column_ranges(codec.space)
-    return np.asarray(np.indices((high - low + 1).astype(int)).reshape(codec.size, -1).T + low)
+    counts = [int(count) for count in high - low + 1]
+    return np.asarray(np.indices(counts).reshape(codec.size, -1).T + low)
 
 
 def _from_model(mdp: TabularMDP, codec: ObservationCodec) -> Samples:
-    """Return one step for each outcome. A state with none stays in the graph by a loop."""
-    sources, actions = np.divmod(entry_rows(mdp.transitions), mdp.n_actions)
-    final = np.flatnonzero(np.bincount(sources, minlength=mdp.n_states) == 0)
+    """Return one step for each outcome that goes on, and keep the states that have none.
+
+    A model does not say where its terminations lead. If only one state is a dead end, they lead
+    there; otherwise each dead end stays in the graph by a loop.
+    """
+    pairs, targets = entry_rows(mdp.transitions), mdp.transitions.indices
+    final = np.flatnonzero(np.bincount(pairs // mdp.n_actions, minlength=mdp.n_states) == 0)
+    ending = final * mdp.n_actions
+    entering = np.flatnonzero(mdp.terminations * (mdp.rewards > -np.inf))
+    entering = entering[~np.isin(entering // mdp.n_actions, final)]
+    if len(final) == 1 and len(entering):
+        ending = entering
+    sources, actions = np.divmod(np.concatenate([pairs, ending]), mdp.n_actions)
+    targets = np.concatenate([targets, np.broadcast_to(final, ending.shape)])
     states = all_states(codec)
-    return Samples(
-        codec,
-        states[np.concatenate([sources, final])],
-        states[np.concatenate([mdp.transitions.indices, final])],
-        np.concatenate([actions, np.zeros_like(final)]),
-    )
+    return Samples(codec, states[sources], states[targets], actions)
 
 
 def _from_arrays(observations: Any, next_observations: Any) -> Samples:
+    pair = isinstance(observations, tuple) and len(observations) == 2 and np.ndim(observations[0])
+    if pair and next_observations is None:
+        observations, next_observations = observations
     array = np.asarray(observations)
     if array.dtype.kind not in "biuf" or array.ndim == 0:
         raise TypeError(

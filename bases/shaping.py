@@ -1,5 +1,7 @@
 """Reward shaping by spectral distance to a goal."""
 
+import math
+import warnings
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -9,10 +11,10 @@ from ..envs.arrays import FloatArray
 from ..envs.checks import check_finite, check_fraction
 from ..envs.making import as_env
 from ..envs.spaces import ObservationCodec
-from .extensions import Lookup
+from .distances import commute_weights, eccentricity, resolvent_distances
+from .extensions import Extension, Lookup, NeighborMean
 from .kinds import as_fitted_basis, transform_one
 from .laplacian_basis import LaplacianBasis
-from .laplacians import graph_laplacian
 from .protocol import Basis
 
 
@@ -22,37 +24,62 @@ class LaplacianShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
     Φ counts as 0 after a termination, so the optimal policies for the discount `gamma` stay as
     they were. `info["unshaped_reward"]` holds the environment's own reward.
 
-    With a `LaplacianBasis` the distance is the commute distance within its eigenvectors, and the
-    farthest vertex has Φ = −`scale`. With another basis it is `scale` times the Euclidean distance
-    between features.
+    With a `LaplacianBasis`, a step towards the goal earns about `scale`. The "resolvent" `distance`
+    takes in every eigenpair of the basis's graph, and has no local minimum. The "commute" distance
+    uses the basis's own features alone. With another basis, −Φ is `scale` times the Euclidean
+    distance between features.
     """
 
     def __init__(
-        self, env: gym.Env[Any, Any] | str, basis: Basis, goal: Any, gamma: float, scale: float = 10
+        self,
+        env: gym.Env[Any, Any] | str,
+        basis: Basis,
+        goal: Any,
+        gamma: float,
+        scale: float = 1.0,
+        distance: str = "resolvent",
     ) -> None:
+        settings = {"goal": goal, "gamma": gamma, "scale": scale, "distance": distance}
         gym.utils.RecordConstructorArgs.__init__(
-            self, basis=basis, goal=goal, gamma=gamma, scale=scale, _disable_deepcopy=True
+            self, _disable_deepcopy=True, basis=basis, **settings
         )
         gym.Wrapper.__init__(self, as_env(env))
-        self.gamma = check_fraction("gamma", gamma)
-        if check_finite("scale", scale) <= 0:
+        self.gamma, self.scale = check_fraction("gamma", gamma), float(check_finite("scale", scale))
+        if scale <= 0:
             raise ValueError(f"scale must be above 0, not {scale}")
+        if distance not in ("resolvent", "commute"):
+            raise ValueError(f"distance must be 'resolvent' or 'commute', not {distance!r}")
         self.basis = as_fitted_basis(basis, self.observation_space)
         self._codec = ObservationCodec(self.observation_space)
         row = ObservationCodec(self.observation_space, "goal").row(goal)
-        self._goal = transform_one(self.basis, self._codec, goal)
-        self._weights = np.full(len(self._goal), float(scale) ** 2)
+        self._table: FloatArray | None = None
+        self._weights: FloatArray | float = 1.0
         if isinstance(self.basis, LaplacianBasis):
-            extension = self.basis.graph_.extension
-            if isinstance(extension, Lookup) and extension.vertices(row[None])[0] < 0:
-                raise ValueError(f"the basis never saw the goal {goal}; fit it on more data")
-            self._weights *= _commute_weights(self.basis, self._goal)
-        self._potential = 0.0
+            graph = self.basis.graph_
+            self._extension, vertex = graph.extension, _goal_vertex(graph.extension, row)
+            self._weights = float(eccentricity(graph.weights, vertex)) ** 2
+            if not self._weights:
+                warnings.warn(
+                    f"no edge of the basis's graph meets the goal {goal}, so rewards stay as they "
+                    "are; fit the basis on rollouts that reach it",
+                    stacklevel=2,
+                )
+            if distance == "resolvent":
+                self._table = resolvent_distances(graph.weights, vertex)[:, None]
+            else:
+                place = self.basis.transform(goal)
+                self._weights *= commute_weights(graph.weights, self.basis.features_, place)
+        self._goal, self._potential = self._embed(goal), 0.0
+
+    def _embed(self, observation: Any) -> FloatArray:
+        if self._table is None:
+            return transform_one(self.basis, self._codec, observation)
+        return self._extension.interpolate(self._table, self._codec.row(observation)[None])
 
     def potential(self, observation: Any) -> float:
         """Return Φ of one observation."""
-        difference = transform_one(self.basis, self._codec, observation) - self._goal
-        return -float(np.sqrt(difference**2 @ self._weights))
+        squares = (self._embed(observation) - self._goal) ** 2 * self._weights
+        return -self.scale * math.sqrt(squares.sum())
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -71,13 +98,10 @@ class LaplacianShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
         return observation, shaped, terminated, truncated, {**info, "unshaped_reward": reward}
 
 
-def _commute_weights(basis: LaplacianBasis, goal: FloatArray) -> FloatArray:
-    """Return the weight of each feature's squared difference, for a largest distance of 1."""
-    # Teleporting lifts the eigenvalues to nearly one level, so measure roughness on the edges.
-    features = basis.features_
-    laplacian = graph_laplacian(basis.graph_.weights, "average")
-    roughness = np.einsum("ij,ij->j", features, laplacian @ features)
-    varying = roughness[roughness > 1e-12 * laplacian.degrees.sum()]
-    weights = 1 / np.maximum(roughness, varying.min() if len(varying) else 1.0)
-    farthest = ((features - goal) ** 2 @ weights).max()
-    return np.asarray(weights / farthest if farthest > 1e-20 * weights.max() else 0 * weights)
+def _goal_vertex(extension: Extension, row: FloatArray) -> int:
+    if isinstance(extension, NeighborMean):
+        return int(extension.nearest(row[None])[0, 0])
+    gaps = np.square(extension.states - row).sum(axis=1)
+    if isinstance(extension, Lookup) and gaps.min() > 0:
+        raise ValueError(f"the basis never saw the goal {row.tolist()}; fit it on more data")
+    return int(gaps.argmin())

@@ -12,7 +12,7 @@ Matrix: TypeAlias = "sparse.csr_array[np.float64, tuple[int, int]]"
 
 def check_weights(weights: Any) -> Matrix:
     """Return a sparse copy of dense or sparse `weights`, with no duplicate and no stored zero."""
-    given = weights if sparse.issparse(weights) else np.asarray(weights)
+    given: Any = weights if sparse.issparse(weights) else np.asarray(weights)
     if given.ndim != 2 or given.shape[0] != given.shape[1] or given.shape[0] == 0:
         raise ValueError(f"weights must be a non-empty square matrix, not of shape {given.shape}")
     if given.dtype.kind not in "biuf":

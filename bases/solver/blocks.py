@@ -8,7 +8,7 @@ from ...envs.compiled import vectorized
 
 BLOCK = 4
 _CHUNK = 2048  # Columns of a block that stay in cache while all the other rows stream past.
-_u = np.uint64
+_u: Any = np.uint64
 
 
 @vectorized

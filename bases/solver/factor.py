@@ -18,7 +18,7 @@ from ..weights import Matrix
 from .symbolic import MAX_WIDTH, panel_rows
 
 _BLAS_WORK = 2048  # Smaller products cost less than a call of BLAS.
-_u = np.uint64
+_u: Any = np.uint64
 
 
 class Pattern(NamedTuple):

@@ -18,7 +18,7 @@ from .symbolic import panel_order, permute
 
 _MAX_FILL = 1.6e8  # Entries of a factor: 1.2 GiB.
 _GAIN = 30.0  # A polynomial lifts the lowest eigenvalue this far over the unwanted ones.
-_u = np.uint64
+_u: Any = np.uint64
 
 
 class Window(NamedTuple):
@@ -50,7 +50,7 @@ class Inverse:
 
     @classmethod
     def within(cls, laplacian: Laplacian, max_work: float) -> Self | None:
-        """Return the inverse, unless its factor takes over `max_work` operations, or much memory."""
+        """Return the inverse, unless its factor takes over `max_work` operations or is huge."""
         matrix = laplacian.sparse
         n = matrix.shape[0]
         hub = max(64, int(8 * math.sqrt(n)))

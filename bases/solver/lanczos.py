@@ -69,7 +69,8 @@ class Lanczos:
     def _orthonormalize(self, end: int) -> FloatArray:
         """Replace the block at `end` by orthonormal rows Q; return the B for which it was BᵀQ."""
         block = self._vectors[end : end + BLOCK]
-        coupling, norm = np.eye(BLOCK), self._norm
+        coupling: FloatArray = np.eye(BLOCK)
+        norm = self._norm
         for _ in range(12):
             factor, least, largest = normalize(block, overlaps(block, block), _ROUNDING * norm)
             coupling = factor @ coupling

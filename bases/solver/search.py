@@ -149,7 +149,7 @@ def _needed(found: FloatArray, values: FloatArray, wanted: int) -> int:
 
 
 def _certainty(values: FloatArray, ritz: Ritz) -> tuple[float, bool]:
-    """Return the level up to which converged `values` miss nothing, and if copies may be missing."""
+    """Return the level below which converged `values` miss nothing, and if a crowd sets it."""
     if not len(values):
         return -np.inf, False
     images = ritz.values[: len(values)]

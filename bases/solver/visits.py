@@ -13,7 +13,7 @@ from ..weights import Matrix
 
 _TOLERANCE = 1e-13  # On each vertex's balance, relative to its visits.
 _RESTARTS, _STEPS = 6, 150
-_u = np.uint64
+_u: Any = np.uint64
 
 
 def iterate_visits(walk: Matrix, starts: FloatArray) -> FloatArray | None:
@@ -22,10 +22,11 @@ def iterate_visits(walk: Matrix, starts: FloatArray) -> FloatArray | None:
     ones = np.ones(len(starts))
     leak = ones - inflow @ ones
     if np.ptp(leak) < _TOLERANCE * leak[0] and np.ptp(starts) == 0:
-        return starts / leak[0]
+        return starts / float(leak[0])
     staying = 1 - walk.diagonal()
-    indices = (part.astype(np.uint32) for part in (walk.indptr, walk.indices))
-    halves = _split(*indices, walk.data, staying)
+    halves = _split(
+        walk.indptr.astype(np.uint32), walk.indices.astype(np.int32), walk.data, staying
+    )
     visits = np.zeros(len(starts))
     for _ in range(_RESTARTS):
         residual = starts + inflow @ visits - visits
@@ -43,14 +44,14 @@ def _split(starts: Any, targets: Any, values: Any, staying: Any) -> tuple[Any, A
     bounds = np.zeros(2 * n + 2, np.uint32)
     for source in range(n):
         for entry in range(starts[source], starts[source + 1]):
-            target = np.int64(targets[entry])
+            target = targets[entry]
             bounds[target + n * (source > target) + 2] += source != target
     for row in range(2 * n):
         bounds[row + 2] += bounds[row + 1]
     sources, shares = np.empty(bounds[-1], np.uint32), np.empty(bounds[-1])
     for source in range(n):
         for entry in range(starts[source], starts[source + 1]):
-            target = np.int64(targets[entry])
+            target = targets[entry]
             if source != target:
                 row = target + n * (source > target) + 1
                 sources[bounds[row]], shares[bounds[row]] = source, values[entry] / staying[target]

@@ -1,0 +1,47 @@
+"""CPU time of `LaplacianBasis(32)` on continuous observations: `fit`, and `transform`.
+
+python benchmarks/basis_features.py
+"""
+
+import time
+
+import numpy as np
+
+from eigenrl import LaplacianBasis, Transitions
+
+
+def wandering(n, dimensions):
+    """Steps of a noisy pull to the origin, in columns of very different units."""
+    rng, units = np.random.default_rng(0), np.logspace(-2, 2, dimensions)
+    before = rng.normal(size=(n, dimensions))
+    after = 0.98 * before + 0.2 * rng.normal(size=before.shape)
+    before, after = ((x * units).astype(np.float32) for x in (before, after))
+    never = np.zeros(n, dtype=bool)
+    return Transitions(before, rng.integers(3, size=n), np.zeros(n), after, never, never)
+
+
+def seconds(function, *arguments):
+    start = time.process_time()
+    function(*arguments)
+    return time.process_time() - start
+
+
+def one_by_one(basis, observations):
+    for observation in observations:
+        basis.transform(observation)
+
+
+def main():
+    LaplacianBasis().fit(wandering(20_000, 2)).transform(np.zeros(2))  # Loads the compiled code.
+    print("| dimensions | fit on 10⁶ steps, s | one observation, µs | batch, per second |")
+    print("| --- " * 4 + "|")
+    for dimensions in (2, 4, 8):
+        data, basis = wandering(10**6, dimensions), LaplacianBasis()
+        fit = seconds(basis.fit, data)
+        one = seconds(one_by_one, basis, data.observations[:20_000]) / 20_000
+        rate = 200_000 / seconds(basis.transform, data.observations[:200_000])
+        print(f"| {dimensions} | {fit:.2f} | {one * 1e6:.1f} | {round(rate, -4):,.0f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""Cosine similarity of 11 eigenvectors from sampled transitions to the true ones.
+
+    python benchmarks/basis_public_mazes.py FOLDER
+
+FOLDER holds the mazes of github.com/tarod13/laplacian_dual_dynamics as text files. The published
+figures are from Table 1 of "Proper Laplacian Representation Learning" (arXiv 2310.10833), which
+trains a network on 1,000,000 transitions. The truth here is the dense eigendecomposition of I − P
+for the uniformly random policy, where a bump into a wall stays in place. A vector whose eigenvalue
+repeats is compared with its whole eigenspace.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from basis_mazes import maze_graph
+
+from eigenrl import LaplacianBasis, collect
+
+PUBLISHED = {
+    "GridMaze-19": 0.9989,
+    "GridRoom-4": 0.9965,
+    "GridRoom-16": 0.9990,
+    "GridRoomSym-4": 0.8411,
+}
+
+
+def mean_cosine(features, walk):
+    values, vectors = np.linalg.eigh(np.eye(len(walk)) - walk)
+    overlaps = vectors.T @ (features / np.linalg.norm(features, axis=0))
+    same = np.abs(values[:, None] - values[: features.shape[1]]) < 1e-9
+    return np.linalg.norm(overlaps * same, axis=0).mean()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--steps", type=int, default=100_000)
+    parser.add_argument("--seeds", type=int, default=3)
+    args = parser.parse_args()
+    LaplacianBasis(11).fit(np.arange(400))  # Loads the compiled code.
+    print("| maze | published | ours, worst seed | collect, s | fit, s |\n" + "| --- " * 5 + "|")
+    for name, published in PUBLISHED.items():
+        path = args.folder / f"{name}.txt"
+        env = gym.make("eigenrl/Maze-v0", layout=path, max_episode_steps=50)
+        walk, runs = maze_graph(path).toarray() / 4, []
+        for seed in range(args.seeds):
+            start = time.process_time()
+            data = collect(env, args.steps, seed=seed)
+            collected = time.process_time()
+            basis = LaplacianBasis(11).fit(data)
+            seconds = collected - start, time.process_time() - collected
+            runs.append((mean_cosine(basis.transform(np.arange(len(walk))), walk), *seconds))
+        cosine, (_, collecting, fitting) = np.min(runs, axis=0)[0], np.median(runs, axis=0)
+        print(f"| {name} | {published:.4f} | {cosine:.6f} | {collecting:.2f} | {fitting:.3f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""`eigenrl basis`: fit a Laplacian basis on random steps, save it and draw it."""
+
+import argparse
+import dataclasses
+import importlib.util
+from contextlib import closing
+
+from ...bases.laplacian_basis import LaplacianBasis, default_graph
+from ...bases.laplacians import SYMMETRIZATIONS
+from ...bases.samples import as_samples
+from ...envs.checks import check_fraction
+from ...envs.rollouts import collect
+from ..eigenfunctions import draw_basis
+from ..options import add_env_arguments, make_env, whole_number
+from ..outputs import fresh_folder, output_paths
+from ..report import print_report, progress
+
+_FEATURES = 32
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's options."""
+    add_env_arguments(parser)
+    parser.add_argument(
+        "--steps", type=whole_number(), default=50_000, help="random steps (default: 50,000)"
+    )
+    parser.add_argument(
+        "--features",
+        type=whole_number(),
+        help=f"eigenvectors (default: {_FEATURES}, or one for each state if there are fewer)",
+    )
+    parser.add_argument("--symmetrization", choices=SYMMETRIZATIONS, default="directed")
+    parser.add_argument("--normalized", action="store_true", help="use the normalized Laplacian")
+    parser.add_argument(
+        "--teleport", type=float, default=0.01, help="the walk's chance of a jump (default: 0.01)"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    """Collect, fit, write `basis.npz` and `basis.png`, and print a summary."""
+    form = args.symmetrization, args.normalized, check_fraction("--teleport", args.teleport)
+    basis = LaplacianBasis(args.features or _FEATURES, *form, seed=args.seed)
+    with closing(make_env(args)) as env:
+        file, picture = output_paths(args.out or fresh_folder("basis"), "basis.npz", "basis.png")
+        with progress("collecting and fitting"):
+            data = as_samples(collect(env, args.steps, seed=args.seed))
+            if args.features is None:
+                n_states = default_graph(data, _FEATURES).build(data).weights.shape[0]
+                basis = dataclasses.replace(basis, n_features=min(_FEATURES, n_states))
+            basis.fit(data).save(file)
+        can_draw = importlib.util.find_spec("matplotlib") is not None
+        if can_draw:
+            draw_basis(basis, env, picture)
+    eigenvalues = basis.eigenvalues_
+    summary = {
+        "environment": args.env,
+        "steps": len(data),
+        "vertices": len(basis.features_),
+        "edges": basis.graph_.weights.nnz,
+        "features": basis.n_features,
+        "eigenvalues": eigenvalues if args.json else " ".join(f"{v:.3g}" for v in eigenvalues[:6]),
+        "basis": str(file),
+        "picture": str(picture) if can_draw else "none; install the extra eigenrl[plot] for one",
+    }
+    print_report(args.json, summary)

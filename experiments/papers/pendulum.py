@@ -1,0 +1,118 @@
+"""Johns and Mahadevan's pendulum: the steps balanced against the episodes of training."""
+
+import argparse
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from ...agents.rpi import LSPI
+from ...bases.handmade import RadialBasis
+from ...bases.laplacian_basis import LaplacianBasis
+from ...bases.neighbor_graphs import PrunedNeighborGraph
+from ...envs.arrays import FloatArray
+from ...envs.making import spawn_seeds
+from ...envs.registration import PENDULUM
+from ...envs.rollouts import collect
+from ..extras import require
+from ..figures import new_figure, save_figure
+from ..outputs import output_paths, write_csv
+from ..parallel import parallel_map
+from ..report import Row, print_report
+from .quartiles import draw_quartiles, select, summarize
+
+RUNS = 50
+GAMMA, RIDGE = 0.95, 0.02
+EPISODES = (5, 10, 20, 30, 40, 50, 75, 100, 125, 150)
+TESTS, MAX_STEPS = 10, 3000
+_GRAPH = PrunedNeighborGraph(scale=(3, 1))
+BASES = {
+    "directed": LaplacianBasis(8, "directed", graph=_GRAPH),
+    "average": LaplacianBasis(8, "average", graph=_GRAPH),
+    "radial": RadialBasis(10, low=(-np.pi / 4, -1), high=(np.pi / 4, 1)),
+}
+_PAPER = {
+    ("directed", 50, "first_quartile"): 3000,
+    ("average", 50, "first_quartile"): None,
+    ("average", 150, "median"): "performs well",
+    ("average", 150, "first_quartile"): 200,
+    ("radial", 150, "median"): None,
+}
+
+
+def trial(
+    seed: int,
+    episodes: Sequence[int] = EPISODES,
+    bases: Mapping[str, Any] = BASES,
+    ridge: float = RIDGE,
+) -> list[Row]:
+    """Make one run: learn with each basis from the first few of one series of random episodes."""
+    env = gym.make(PENDULUM)
+    data_seed, test_seed = spawn_seeds(seed, 2)
+    data = collect(env, n_episodes=max(episodes), seed=data_seed)
+    ends = np.flatnonzero(data.terminated | data.truncated) + 1
+    settings = [(name, count) for name in bases for count in episodes]
+    # A run where LSPI never settles counts like any other.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        agents = [
+            LSPI(env, bases[name], GAMMA, ridge=ridge).fit(data[: ends[count - 1]])
+            for name, count in settings
+        ]
+    return [
+        {"basis": name, "episodes": count, "seed": seed, "steps": steps}
+        for (name, count), steps in zip(settings, balanced_steps(agents, test_seed), strict=True)
+    ]
+
+
+def balanced_steps(agents: Sequence[Any], seed: int) -> FloatArray:
+    """Return each agent's mean length of `TESTS` episodes, all simulated side by side."""
+    envs = gym.make_vec(PENDULUM, len(agents) * TESTS, max_episode_steps=MAX_STEPS)
+    observations, _ = envs.reset(seed=seed)
+    actions, lengths = np.zeros((2, len(agents), TESTS), dtype=np.int64)
+    running = np.ones(actions.shape, dtype=bool)
+    while running.any():
+        batches = observations.reshape(*actions.shape, -1)
+        for index in np.flatnonzero(running.any(axis=1)):
+            actions[index] = agents[index].predict(batches[index])[0]
+        observations, _, terminated, truncated, _ = envs.step(actions.ravel())
+        lengths += running
+        running &= ~(terminated | truncated).reshape(actions.shape)
+    return np.asarray(lengths.mean(axis=1))
+
+
+def claims(summary: Sequence[Row]) -> list[Row]:
+    """Return what the paper says beside what we measure."""
+    rows: list[Row] = [
+        {
+            "quantity": f"{basis}: {statistic.replace('_', ' ')} at {count} episodes",
+            "paper": paper,
+            "ours": select(summary, basis=basis, episodes=count)[0][statistic],
+        }
+        for (basis, count, statistic), paper in _PAPER.items()
+    ]
+    for basis, paper in ("directed", 50), ("average", "over 150"):
+        enough = select(summary, basis=basis, first_quartile=MAX_STEPS)
+        ours = enough[0]["episodes"] if enough else f"over {max(EPISODES)}"
+        quantity = f"{basis}: episodes until the first quartile is {MAX_STEPS:,}"
+        rows.append({"quantity": quantity, "paper": paper, "ours": ours})
+    return rows
+
+
+def run(args: argparse.Namespace) -> None:
+    """Run the protocol, write its files and print the table."""
+    require("matplotlib", "plot")
+    names = "pendulum-runs.csv", "pendulum.csv", "pendulum-claims.csv", "pendulum.png"
+    runs_csv, summary_csv, claims_csv, plot = output_paths(args.out, *names)
+    seeds = spawn_seeds(args.seed, args.runs or RUNS)
+    records = [row for rows in parallel_map(trial, seeds, "pendulum", args.jobs) for row in rows]
+    summary = summarize(records, "steps")
+    table = claims(summary)
+    for path, rows in (runs_csv, records), (summary_csv, summary), (claims_csv, table):
+        write_csv(path, rows)
+    figure, (axes,) = new_figure(panel=(6.0, 3.8))
+    draw_quartiles(axes, summary, "episodes")
+    axes.set(title="Figure 5", xlabel="training episodes", ylabel="steps balanced")
+    save_figure(figure, plot)
+    print_report(args.json, table, f"Steps balanced in {len(seeds)} runs; files are in {args.out}")

@@ -1,0 +1,123 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from toy_envs import Chain, boxed_chain, dict_chain, tuple_chain
+
+from eigenrl import (
+    FeatureObservation,
+    LaplacianBasis,
+    LaplacianShaping,
+    RadialBasis,
+    TabularMDP,
+    VectorFeatureObservation,
+    collect,
+    solve,
+)
+
+MAZE = "....#G\n.##.#.\n.#..#.\n.#...."
+
+
+class Doubling:
+    """A user's own basis, which takes only batches."""
+
+    n_features = 1
+
+    def fit(self, data):
+        return self
+
+    def transform(self, observations):
+        return 2.0 * observations[:, None]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("env_id", ["eigenrl/DirectedTwoRoom-v0", "Blackjack-v1", "CartPole-v1"])
+def test_the_wrappers_pass_gymnasiums_checks(env_id):
+    basis = LaplacianBasis(4).fit(collect(env_id, 300))
+    start, _ = gym.make(env_id).reset(seed=0)
+    env = FeatureObservation(env_id, basis)
+    np.testing.assert_allclose(env.reset(seed=0)[0], basis.transform(start), atol=1e-6)
+    check_env(env, skip_render_check=True)
+    goal = basis.graph_.extension.states[0].astype(int if basis.codec.discrete else float)
+    check_env(LaplacianShaping(env_id, basis, goal, 0.9), skip_render_check=True)
+
+
+def test_the_vector_wrapper_changes_both_spaces():
+    basis = LaplacianBasis(4).fit(TabularMDP.from_env("FrozenLake-v1"))
+    envs = VectorFeatureObservation(gym.make_vec("FrozenLake-v1", 3), basis)
+    assert isinstance(envs.single_observation_space, gym.spaces.Box)
+    assert (envs.single_observation_space.shape, envs.observation_space.shape) == ((4,), (3, 4))
+    assert envs.reset(seed=0)[0] in envs.observation_space
+    assert envs.step(np.array([0, 1, 2]))[0] in envs.observation_space
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("make", [Chain, boxed_chain, tuple_chain, dict_chain])
+def test_the_vector_wrapper_maps_final_observations_in_every_mode(make, mode):
+    plain = collect(SyncVectorEnv([make] * 2, autoreset_mode=mode), 8)
+    basis = LaplacianBasis(3).fit(plain)
+    envs = VectorFeatureObservation(SyncVectorEnv([make] * 2, autoreset_mode=mode), basis)
+    expected = basis.transform(plain.next_observations)
+    np.testing.assert_allclose(collect(envs, 8).next_observations, expected, atol=1e-6)
+
+
+def test_a_users_own_basis_works_in_every_wrapper():
+    env = FeatureObservation(Chain(), Doubling())
+    assert (env.reset()[0].tolist(), env.step(0)[0].tolist()) == ([0], [2])
+    envs = SyncVectorEnv([Chain], autoreset_mode=AutoresetMode.SAME_STEP)
+    data = collect(VectorFeatureObservation(envs, Doubling()), 2)
+    assert data.next_observations.tolist() == [[2], [4]]
+    assert LaplacianShaping(Chain(), Doubling(), 2, 0.9).potential(0) == -4
+
+
+def test_an_unfitted_or_foreign_basis_is_refused_at_once():
+    with pytest.raises(ValueError, match="not fitted"):
+        FeatureObservation("CartPole-v1", RadialBasis())
+    with pytest.raises(ValueError, match="fitted on Discrete"):
+        FeatureObservation("Taxi-v4", LaplacianBasis(2).fit(collect("FrozenLake-v1", 50)))
+    with pytest.raises(TypeError, match="vector environment"):
+        VectorFeatureObservation(Chain(), Doubling())
+
+
+@pytest.mark.parametrize("distance", ["resolvent", "commute"])
+def test_shaping_shifts_each_states_values_alike_even_at_terminations(distance):
+    gamma, env = 0.9, gym.make("FrozenLake-v1", is_slippery=False)
+    basis = LaplacianBasis(6).fit(collect(env, 8000))
+    shaped = LaplacianShaping(env, basis, 15, gamma, distance=distance)
+    data = collect(shaped, 8000)
+    estimate, live = TabularMDP.from_transitions(data), np.unique(data.observations)
+    assert (estimate.counts[live] > 0).all()
+    potentials = np.array([shaped.potential(state) for state in live])
+    assert np.ptp(potentials) > 1
+    expected = solve(env, gamma, 1e-9).values[live] - potentials
+    np.testing.assert_allclose(solve(estimate, gamma, 1e-9).values[live], expected, atol=1e-7)
+
+
+def test_a_time_limit_keeps_the_potential():
+    env = gym.make("eigenrl/Maze-v0", layout="S..G", max_episode_steps=1)
+    shaped = LaplacianShaping(env, LaplacianBasis(2).fit(TabularMDP.from_env(env)), 3, 0.5)
+    shaped.reset()
+    _, reward, _, truncated, info = shaped.step(1)
+    assert (truncated, info["unshaped_reward"], shaped.potential(0)) == (True, 0, -3)
+    assert reward == pytest.approx(0.5 * shaped.potential(1) + 3)
+
+
+@pytest.mark.parametrize("layout", [MAZE, "." * 3000 + "G"], ids=["maze", "corridor"])
+def test_some_move_always_raises_the_potential(layout):
+    env = gym.make("eigenrl/Maze-v0", layout=layout)
+    goal, moves = env.unwrapped.goals[0], env.unwrapped.moves
+    shaped = LaplacianShaping(env, LaplacianBasis(2).fit(TabularMDP.from_env(env)), goal, 0.99)
+    potentials = np.array([shaped.potential(state) for state in range(len(moves))])
+    assert potentials[goal] == 0
+    gains = np.delete(potentials[moves].max(axis=1) - potentials, goal)
+    assert gains.min() > 0
+    assert np.median(gains) == pytest.approx(1, abs=0.3)
+
+
+def test_a_goal_that_the_graph_does_not_reach_is_reported():
+    with pytest.raises(ValueError, match="never saw the goal"):
+        LaplacianShaping("FrozenLake-v1", LaplacianBasis(2).fit([0, 1, 2]), 15, 0.9)
+    basis = LaplacianBasis(2).fit(TabularMDP.from_env("FrozenLake-v1"))
+    with pytest.warns(UserWarning, match="no edge"):
+        LaplacianShaping("FrozenLake-v1", basis, 15, 0.9)
