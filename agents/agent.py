@@ -3,35 +3,37 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
-from gymnasium import Space, spaces
+from threadpoolctl import ThreadpoolController
 
 from ..bases.protocol import Basis
 from ..envs.archive import PathLike, State, open_archive, save_archive
 from ..envs.arrays import FloatArray
 from ..envs.checks import check_count, check_fraction
-from ..envs.making import as_env, spawn_seeds
+from ..envs.making import spawn_seeds
 from ..envs.spaces import ObservationCodec, space_from_state, space_to_state
 from ..envs.transitions import Transitions
 from .callbacks import after_each_step
 from .episodes import Player
 from .experience import Experience, Steps
+from .inputs import NoEnv, checked_steps, single_env, spaces_of
 from .recipe import Recipe, Task
 from .values import LinearQ, basis_to_state, restore_basis
 
-MAX_ACTIONS = 1024
 _EPSILON = 0.05
 _STALE = 1.02  # Values are worked out again once the experience has grown by this factor.
+_thread_pools = cache(ThreadpoolController)
 
 
 class Agent(ABC):
     """An agent whose action values are linear in a basis."""
 
     def __init__(self, env: Any, gamma: float, seed: int | None) -> None:
-        self.env = env if isinstance(env, _Spaces) else _single_env(env)
-        self.observation_space, self.action_space = env_spaces = _spaces_of(self.env)
+        self.env = single_env(env)
+        self.observation_space, self.action_space = env_spaces = spaces_of(self.env)
         self.gamma, self.seed = check_fraction("gamma", gamma, allow_one=False), seed
         self.num_timesteps = 0
         learning, self._noise = map(np.random.default_rng, spawn_seeds(seed, 2))
@@ -58,7 +60,7 @@ class Agent(ABC):
         or an error in the environment, the agent keeps every step that it took.
         """
         total = check_count("total_timesteps", total_timesteps, minimum=0)
-        if isinstance(self.env, _Spaces):
+        if isinstance(self.env, NoEnv):
             raise ValueError("this agent was loaded without an environment; use load(path, env)")
         with (
             self._working() as recipe,
@@ -71,17 +73,22 @@ class Agent(ABC):
                 if hooks and not self._call(hooks):
                     break
             self._player.pause()
-            recipe.settle()
+            recipe.settle(offline=False)
             self._refresh(always=total * 200 > self._solved_at)
         return self
 
     def fit(self, data: Transitions) -> Self:
         """Add `data` to the experience and learn from all of it, taking no step."""
-        self._task.experience.extend(self._checked_steps(data))
+        experience, length = self._task.experience, len(self._task.experience)
+        experience.extend(checked_steps(data, self._task))
         self._player.abandon()
-        with self._working() as recipe:
-            recipe.settle()
-            self._refresh(always=True)
+        try:
+            with self._working() as recipe:
+                recipe.settle(offline=True)
+                self._refresh(always=True)
+        except BaseException:
+            experience.truncate(length)  # A second attempt must not count the data twice.
+            raise
         return self
 
     def predict(
@@ -133,7 +140,7 @@ class Agent(ABC):
         """Write the agent and its experience to `path`, which is replaced only when whole."""
         state = {
             "class": type(self).__name__,
-            "spaces": [space_to_state(space) for space in _spaces_of(self.env)],
+            "spaces": [space_to_state(space) for space in spaces_of(self.env)],
             "settings": {"gamma": self.gamma, "seed": self.seed, **self._settings()},
             "steps": self._task.experience.steps._asdict(),
             "num_timesteps": self.num_timesteps,
@@ -151,13 +158,13 @@ class Agent(ABC):
 
         A basis of your own class is not in the file; pass it, fitted, as `basis`.
         """
-        env = None if env is None else _single_env(env)
+        env = None if env is None else single_env(env)
         with open_archive(path, "agent") as state:
             if state["class"] != cls.__name__:
                 raise ValueError(f"it holds an {state['class']}; use {state['class']}.load")
-            saved = _Spaces(*map(space_from_state, state["spaces"]))
-            if env is not None and _spaces_of(env) != _spaces_of(saved):
-                raise ValueError(f"it was made for {_spaces_of(saved)}, not {_spaces_of(env)}")
+            saved = NoEnv(*map(space_from_state, state["spaces"]))
+            if env is not None and spaces_of(env) != spaces_of(saved):
+                raise ValueError(f"it was made for {spaces_of(saved)}, not {spaces_of(env)}")
             settings = dict(state["settings"])
             if settings["basis"] is not None:
                 settings["basis"] = restore_basis(settings["basis"]["state"], basis)
@@ -175,11 +182,11 @@ class Agent(ABC):
         task, steps = self._task, Steps(**state["steps"])
         if len(steps.rows):
             steps = steps._replace(actions=steps.actions + task.action_space.start)
-            task.experience.extend(self._checked_steps(Transitions(*steps, *_spaces_of(self.env))))
+            task.experience.extend(checked_steps(Transitions(*steps, *spaces_of(self.env)), task))
         self.num_timesteps = check_count("num_timesteps", state["num_timesteps"], minimum=0)
         self._solved_at = check_count("solved_at", state["solved_at"], minimum=0)
         task.rng.bit_generator.state, self._noise.bit_generator.state = state["generators"]
-        self._player, self._recipe_state = Player(self.env, task), dict(state["recipe"])
+        self._recipe_state = dict(state["recipe"])
         if (values := state["values"]) is not None:
             basis = restore_basis(values["basis"], own_basis)
             self._values = LinearQ.from_state(values, basis, task.codec, task.n_actions)
@@ -193,7 +200,9 @@ class Agent(ABC):
             self._recipe = fresh
         recipe = self._recipe
         try:
-            yield recipe
+            # The matrices are small: threads would only wait on each other, and change the bits.
+            with _thread_pools().limit(limits=1, user_api="blas"):
+                yield recipe
         except BaseException:
             self._recipe_state, self._recipe = recipe.to_state(), None
             self._player.abandon()
@@ -211,49 +220,3 @@ class Agent(ABC):
         answers = [hook() for hook in hooks]
         self._player.resume(trusting=True)
         return not any(answer is False or answer is np.False_ for answer in answers)
-
-    def _checked_steps(self, data: Transitions) -> Steps:
-        if not isinstance(data, Transitions):
-            raise TypeError(f"data must be Transitions, not {type(data).__name__}")
-        if not len(data):
-            raise ValueError("cannot fit an agent on empty data; collect some transitions first")
-        actions = ObservationCodec(self.action_space, "action")
-        return Steps(
-            self._codec.rows(data.observations),
-            actions.keys(actions.rows(data.actions)),
-            data.rewards,
-            self._codec.rows(data.next_observations),
-            data.terminated,
-            data.truncated,
-        )
-
-
-class _Spaces:
-    """Stands in for the environment of an agent that was loaded without one."""
-
-    def __init__(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
-        self.observation_space, self.action_space = observation_space, action_space
-
-
-def _single_env(env: Any) -> Any:
-    made = as_env(env)
-    if hasattr(made, "num_envs"):
-        raise TypeError(
-            "the agent learns in one environment, not a vector of them; pass a single one, and "
-            "give it the vector's steps with agent.fit(collect(vector_env, n_steps))"
-        )
-    return made
-
-
-def _spaces_of(env: Any) -> tuple[Space[Any], spaces.Discrete[Any]]:
-    space = env.action_space
-    if not isinstance(space, spaces.Discrete):
-        kind = "continuous actions" if isinstance(space, spaces.Box) else "such actions"
-        raise ValueError(
-            f"the action space must be Discrete, not {space}. For {kind}, offer a few fixed ones "
-            "with gymnasium.wrappers.TransformAction, or use Stable-Baselines3's SAC or PPO, to "
-            "which FeatureObservation can give a Laplacian basis"
-        )
-    if space.n > MAX_ACTIONS:
-        raise ValueError(f"{space} has more than the {MAX_ACTIONS:,} actions that an agent can try")
-    return env.observation_space, space

@@ -33,10 +33,10 @@ class AutomaticRecipe(Recipe):
             return self._chosen.observe(reward, next_row, terminated, cut)
         return len(self._task.experience) >= WARM_UP_STEPS
 
-    def settle(self) -> None:
+    def settle(self, offline: bool) -> None:
         """Let the chosen recipe plan."""
         if chosen := self._chosen or self._choose():
-            chosen.settle()
+            chosen.settle(offline)
 
     def values(self) -> LinearQ | None:
         """Return the chosen recipe's values, or during the warm-up the likelier recipe's."""

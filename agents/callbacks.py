@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 
@@ -35,12 +36,13 @@ def _hook(agent: Any, callback: Any, scope: dict[str, Any], stack: ExitStack) ->
             "callback must be a function or a Stable-Baselines3 callback, not "
             f"{type(callback).__name__}"
         )
-    for arguments in (agent,), (scope, {}):
+    forms: list[tuple[Any, ...]] = [(agent,), (scope, {})]
+    for arguments in forms:
         try:
             inspect.signature(callback).bind(*arguments)
         except TypeError:
             continue
-        return lambda: callback(*arguments)  # noqa: B023
+        return partial(callback, *arguments)
     raise TypeError("callback must take the agent, or two dictionaries as in Stable-Baselines3")
 
 

@@ -15,7 +15,7 @@ class Player:
     def __init__(self, env: Any, task: Task) -> None:
         self._env, self._task = env, task
         self._first_action = int(task.action_space.start)
-        self._seed: int | None = int(task.rng.integers(2**31))
+        self._seeded = False
         self._row: FloatArray | None = None
         self._left_at: Any = None
 
@@ -24,8 +24,8 @@ class Player:
         task, row, self._row = self._task, self._row, None
         first = row is None
         if row is None:
-            row = task.codec.row(self._env.reset(seed=self._seed)[0])
-            self._seed = None
+            seed = None if self._seeded else int(task.rng.integers(2**31))
+            row, self._seeded = task.codec.row(self._env.reset(seed=seed)[0]), True
         action = recipe.act(row, first)
         observation, reward, terminated, truncated, _ = self._env.step(action + self._first_action)
         next_row, reward = task.codec.row(observation), float(reward)

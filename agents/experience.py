@@ -1,6 +1,6 @@
 """Every step that an agent has seen."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +18,9 @@ class Steps(NamedTuple):
     terminated: BoolArray
     truncated: BoolArray
 
-    def select(self, index: Any) -> Self:
+    def select(self, index: Any) -> "Steps":
         """Return the steps at a slice, a mask or an array of positions."""
-        return self._make(column[index] for column in self)
+        return Steps._make(column[index] for column in self)
 
 
 def with_room(array: NDArray[Any], length: int, fill: float = 0) -> NDArray[Any]:
@@ -56,6 +56,10 @@ class Experience:
         """Add many steps."""
         end = self._length + len(steps.rows)
         self._write(slice(self._length, end), end, steps)
+
+    def truncate(self, length: int) -> None:
+        """Forget all but the first `length` steps."""
+        self._length = min(self._length, length)
 
     def _write(self, place: int | slice, end: int, values: tuple[Any, ...]) -> None:
         if end > len(self._columns.rows):

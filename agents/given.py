@@ -53,8 +53,7 @@ class OptimisticSampling(RandomSampling):
 
     def observe(self, reward: float, next_row: FloatArray, terminated: bool, _: bool) -> bool:
         """Count the outcome."""
-        self._explorer.observe(reward, next_row, terminated)
-        return False
+        return self._explorer.observe(reward, next_row, terminated)
 
 
 class MixedSampling(RandomSampling):

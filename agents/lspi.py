@@ -35,7 +35,8 @@ def distinct_edges(steps: Steps, codec: ObservationCodec) -> tuple[FloatArray, E
     sources, targets = states.reshape(2, -1)
     keys = (steps.actions * len(first) + sources) * len(first) + targets
     _, sample, edge = np.unique(keys, return_index=True, return_inverse=True)
-    sums = (np.bincount(edge, x) for x in (np.ones(len(edge)), ~steps.terminated, steps.rewards))
+    columns = np.ones(len(edge)), ~steps.terminated, steps.rewards
+    sums = (np.asarray(np.bincount(edge, column), dtype=np.float64) for column in columns)
     return rows[first], Edges(sources[sample], steps.actions[sample], targets[sample], *sums)
 
 

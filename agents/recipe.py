@@ -63,8 +63,8 @@ class Recipe(ABC):
         """
         return False
 
-    def settle(self) -> None:  # noqa: B027
-        """Do the planning that is worth doing when learning pauses."""
+    def settle(self, offline: bool) -> None:  # noqa: B027
+        """Do the planning that is worth doing when learning pauses, or ends `offline`."""
 
     @abstractmethod
     def values(self) -> LinearQ | None:

@@ -7,7 +7,7 @@ from ..bases.graphs import StateGraph, TransitionGraph
 from ..bases.kinds import as_basis
 from ..bases.laplacian_basis import LaplacianBasis
 from ..bases.neighbor_graphs import PrunedNeighborGraph
-from ..bases.protocol import Basis
+from ..bases.protocol import Basis, NotFittedError, is_fitted
 from ..envs.archive import State
 from ..envs.arrays import FloatArray
 from ..envs.checks import check_fraction
@@ -75,7 +75,7 @@ class LSPI(Agent):
     Args:
         env: an environment with `Discrete` actions, or its id.
         basis: a fitted basis, or an (n_states, n_features) table. Each action gets its own copy
-            of the features. Of an unfitted built-in basis, a copy is fitted to the experience.
+            of the features. An unfitted hand-made basis is laid over the experience.
         gamma: the discount, below 1.
         seed: fixes the agent's choices and the environment's.
         ridge: a share of the features' mean square that is added to the diagonal. With None it is
@@ -94,6 +94,11 @@ class LSPI(Agent):
         super().__init__(env, gamma, seed)
         self.ridge = None if ridge is None else check_fraction("ridge", ridge)
         self._given = as_basis(basis, self.observation_space)
+        if isinstance(basis, LaplacianBasis) and not is_fitted(basis):
+            raise NotFittedError(
+                "LSPI keeps its basis fixed, and this LaplacianBasis is not fitted; call its fit "
+                "first, or pass it to RPI, which fits it"
+            )
 
     def _new_recipe(self) -> Recipe:
         return _lspi_recipe(self._task, self._given, False, self.ridge)
@@ -109,7 +114,7 @@ def _lspi_recipe(task: Task, basis: Basis, refit: bool, ridge: float | None) -> 
 
 def paper_ridge(codec: ObservationCodec) -> float:
     """Return the ridge of the paper's recipe. The paper names none, but LSPI cycles without."""
-    return 0.1 if codec.discrete else 0.02
+    return 0.05 if codec.discrete else 0.02
 
 
 def _paper_basis(task: Task) -> Basis:

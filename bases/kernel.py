@@ -80,7 +80,7 @@ class SmoothKernel:
 
 @vectorized
 def bump(square: Any) -> Any:
-    """Return (1 + `square` / 16)⁻⁸, which is like exp(−`square` / 2) but takes SIMD instructions."""
+    """Return (1 + `square` / 16)⁻⁸, which is like exp(−`square` / 2) but suits SIMD."""
     value = max(np.float32(16) / (np.float32(16) + square), np.float32(1e-4))  # No underflow.
     value *= value
     value *= value

@@ -23,11 +23,13 @@ State: TypeAlias = dict[str, Any]
 """What an object saves: JSON values and arrays, in dictionaries nested to any depth."""
 
 _HEADER = "eigenrl.json"
+_MAX_COMPRESSION = 1032  # The best that deflate can do.
 _ARRAY = "$array"
 _DAMAGE = (
     AttributeError,
     EOFError,
     LookupError,
+    MemoryError,
     RuntimeError,
     TypeError,
     ValueError,
@@ -99,6 +101,8 @@ def _read_state(file: IO[bytes], kind: str) -> State:
             raise ValueError("it was not saved by eigenrl")
         size = sum(entry.file_size for entry in archive.infolist())
         check_memory("its arrays", size, "eigenrl writes no such file")
+        if size > _MAX_COMPRESSION * os.fstat(file.fileno()).st_size:
+            raise ValueError(f"it claims {size:,} bytes of arrays, more than it can hold")
         text = _read_array(archive, _HEADER).tobytes()
         header = json.loads(text)
         if header["version"] > FORMAT_VERSION:

@@ -72,6 +72,8 @@ class Arena:
         directions = np.linalg.lstsq(basis.features_, lines)[0]
         base, tilts = _table(q, q.weights), _table(q, directions, centred=False)
         _, steps, gap = self._play(q, base, self._episodes(_PILOT, _SEARCH_CAUTION))
+        if gap <= 0:
+            return []
         length = 0.6 * len(self.weights) if self._survival else steps / _PILOT
         count = int(np.clip(budget / (_GENERATIONS * _POPULATION * length), 1, _MAX_EPISODES))
         best = mean = np.zeros((self._task.n_actions, len(tilts)))
@@ -88,11 +90,16 @@ class Arena:
             spent += results[:, 1].sum()
             if spent >= budget or not np.ptp(results[:, 0]):
                 break
-        tilted = (q.weights + directions @ tilt.T for tilt in (best, mean) if best.any())
-        return [LinearQ(basis, weights, self._task.codec) for weights in tilted]
+        common, improved = q.weights.mean(axis=1, keepdims=True), []
+        for tilt in (best, mean) if best.any() else ():
+            # Only the order of the actions matters, so the gaps between them keep their size.
+            shrink = gap / max(self._play(q, base + tilt @ tilts, episodes)[2], gap)
+            weights = common + shrink * (q.weights - common + directions @ tilt.T)
+            improved.append(LinearQ(basis, weights, self._task.codec))
+        return improved
 
     def _episodes(self, count: int, caution: float, length: float = MAX_HORIZON) -> Any:
-        """Draw starts and noise. Episodes that cost by the step stop at twice the usual `length`."""
+        """Draw starts and noise. Where every step costs, stop at twice the usual `length`."""
         rng, size, horizon = self._task.rng, self._starts.shape[1], len(self.weights)
         starts = self._starts[np.resize(rng.permutation(len(self._starts)), count)]
         limits = np.r_[self._limits, np.full((1, size), self._survival * caution / size)]

@@ -42,6 +42,8 @@ def fit_model(steps: Steps, n_actions: int) -> Model:
 
     axes = np.zeros((5, outcomes.shape[1]))
     axes[:, :-1] = centre, scale, *_bounds(seen), np.nan_to_num(lattice_steps(seen), posinf=0.0)
+    for circle in circles:
+        axes[2:4, circle[:2].astype(int)] = circle[2:4] - circle[4:], circle[2:4] + circle[4:]
     axes[2:4, -1] = ongoing.min(), ongoing.max()
     return Model(
         axes,
@@ -49,6 +51,7 @@ def fit_model(steps: Steps, n_actions: int) -> Model:
         motion,
         weights,
         np.concatenate([residuals[order], np.zeros((1, outcomes.shape[1]))]),
+        points[order],
         np.searchsorted(groups[order], np.arange(len(motion.sharpness) * n_actions + 1)),
         *_fit_ending(next_points, steps.terminated, steps.rewards),
     )
@@ -128,7 +131,7 @@ def _fit_ending(
 def _products(size: int, degree: int) -> IntArray:
     """List the monomials of degree 2 up to `degree` while they are few, and at least squares."""
     places: dict[tuple[int, ...], int] = {(axis,): 1 + axis for axis in range(size)}
-    products = []
+    products: list[tuple[int, int]] = []
     for order in range(2, degree + 1):
         if len(products) + math.comb(size + order - 1, order) > _MAX_PRODUCTS:
             products = products or [(place, place) for place in places.values()]

@@ -20,14 +20,14 @@ class Plan(NamedTuple):
     """How to back up.
 
     Attributes:
-        repeat: the steps for which each action is held.
+        strides: how long each action is held, in units of `Representation.stride`.
         softness: blurs the edge of termination, which leaves a margin or points the way there.
         wary: whether leaving the known states counts as a loss.
     """
 
-    repeat: int
-    softness: float
-    wary: bool
+    strides: float = 1.0
+    softness: float = 2.0
+    wary: bool = True
 
 
 class _Backup(NamedTuple):
@@ -37,7 +37,7 @@ class _Backup(NamedTuple):
     discounts: FloatArray
     features: FloatArray
     closeness: FloatArray
-    visits: FloatArray
+    kernel: FloatArray
 
 
 class Planner:
@@ -63,31 +63,37 @@ class Planner:
         extremes = [0.0, *ongoing / (1 - self._task.gamma), final.min(), final.max()]
         return self._solve(rewards, discounts, features, (min(extremes), max(extremes)), loss)
 
-    def for_novelty(self, plan: Plan) -> FloatArray:
-        """Return weights whose greedy policy heads for the states that were visited least."""
-        backup = self._backup(plan)
-        rarity = -np.log(backup.visits * np.minimum(3 * backup.closeness, 1) + 1e-3)
+    def for_novelty(self, visits: FloatArray) -> FloatArray:
+        """Return weights whose greedy policy heads for the states with the fewest `visits`."""
+        backup = self._backup(Plan())
+        nearby = backup.kernel @ visits.astype(np.float32) * np.minimum(3 * backup.closeness, 1)
+        rarity = -np.log(nearby + 1e-3)
         rarity = (rarity - rarity.min()) / (np.ptp(rarity) or 1.0)
         alive = backup.discounts / (backup.discounts.max() or 1.0)
+        # Where nobody has been, that episodes end is only a guess, and no reason to stay away.
+        alive += (1 - alive) * np.exp(-10 * nearby)
         bounds = 0.0, 1 / (1 - _CURIOUS_GAMMA)
         return self._solve(alive * rarity**2, alive * _CURIOUS_GAMMA, backup.features, bounds, 0.0)
 
     def _backup(self, plan: Plan) -> _Backup:
-        repeat, softness = key = plan.repeat, plan.softness
+        repeat, softness = key = max(round(plan.strides * self._space.stride), 1), plan.softness
         if key not in self._backups:
             task, space = self._task, self._space
             rows = np.tile(space.points, (task.n_actions, 1))
             actions = np.repeat(np.arange(task.n_actions), len(space.points))
             # The actions share their noise, which then cancels between them.
             draws = np.tile(task.rng.random((len(space.points), repeat)), (task.n_actions, 1))
-            ends, *returns = hold_actions(self._model, rows, actions, draws, task.gamma, softness)
+            ends, rewards, discounts = hold_actions(
+                self._model, rows, actions, draws, task.gamma, softness
+            )
             design, densities = space.kernel.design(ends)
             weights = design[:, : len(space.visits)]
             self._backups[key] = _Backup(
-                *returns,
+                rewards,
+                discounts,
                 self._coefficients.T @ design.T,
                 weights.max(axis=1) * densities,
-                weights @ space.visits.astype(np.float32),
+                weights,
             )
         return self._backups[key]
 

@@ -36,10 +36,14 @@ def merits(pool: list[Candidate]) -> tuple[FloatArray, FloatArray]:
     return totals / counts, spread / np.sqrt(counts)
 
 
+def is_proven(candidate: Candidate, pool: list[Candidate]) -> bool:
+    """Tell whether `candidate` has had enough real episodes to displace the most tried one."""
+    return len(candidate.trials) >= min(max(len(each.trials) for each in pool) // 4, _ENOUGH_TRIALS)
+
+
 def safest(pool: list[Candidate]) -> Candidate:
-    """Return the candidate to hand to the user. A well-tried one yields only to a tried one."""
-    trials = np.array([len(each.trials) for each in pool])
-    proven = trials >= min(trials.max() // 4, _ENOUGH_TRIALS)
+    """Return the candidate to hand to the user."""
+    proven = [is_proven(each, pool) for each in pool]
     means, errors = merits(pool)
     return pool[int(np.where(proven, means - errors, -np.inf).argmax())]
 

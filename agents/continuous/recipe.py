@@ -13,16 +13,18 @@ from ..recipe import Recipe, Spectrum, Task
 from ..values import LinearQ, basis_to_state
 from .arena import MAX_HORIZON, Arena
 from .cells import cover, even_sample, standardizer
+from .curiosity import Curiosity
 from .dynamics import fit_model
 from .planning import Plan, Planner
-from .pool import Candidate, most_promising, safest, survivors
+from .pool import Candidate, is_proven, most_promising, safest, survivors
 from .representation import represent
 
 MAX_SIZE = 256
 _MAX_SAMPLE = 12_000
 _GROWTH, _GROWTH_AT_PAUSE = 1.35, 1.12
-_EXPLORING_SHARE, _SHARE_ONCE_FOUND = 0.3, 0.08
-_EPSILON = 0.05
+_EXPLORING_SHARE, _SHARE_ONCE_FOUND, _SHARE_WHEN_SETTLED = 0.3, 0.08, 0.6
+_OFFLINE_ROUNDS = 3
+_STRIDES = 0.25, 0.5, 1.0, 2.0, 4.0
 _EFFORT = 6000
 _SC = 30
 
@@ -43,25 +45,22 @@ class ContinuousRecipe(Recipe):
             )
         self._task, self._spectrum = task, spectrum
         self._pool: list[Candidate] = []
-        self._curious: LinearQ | None = None
+        self._curious: Curiosity | None = None
         self._weights = np.zeros(0)
         self._trial: Candidate | None = None
-        self._informed, self._share = False, _EXPLORING_SHARE
+        self._informed = self._found = False
         self._planned_at = self._began_at = self._length = self._exploring = 0
 
     def act(self, row: FloatArray, first: bool) -> int:
         """Follow the candidate on trial, or explore."""
-        n = len(self._task.experience)
-        if self._curious is None or n >= _GROWTH * self._planned_at:
-            self._plan()
+        n, curious = len(self._task.experience), self._curious
+        if curious is None or n >= _GROWTH * self._planned_at:
+            curious = self._plan()
         if first:
-            explore = not self._informed or self._exploring < self._share * (n - 100)
-            self._trial, self._began_at = None if explore else most_promising(self._pool), n
+            self._trial, self._began_at = self._next_trial(n), n
         if self._trial:
             return int(self._trial.values(row[None]).argmax())
-        if self._curious is None or self._task.rng.random() < _EPSILON:
-            return self._task.random_action()
-        return int(self._curious(row[None]).argmax())
+        return curious.act(row)
 
     def observe(self, reward: float, next_row: FloatArray, terminated: bool, cut: bool) -> bool:
         """Score a finished trial, and end an episode that takes more than its share of steps."""
@@ -77,9 +76,13 @@ class ContinuousRecipe(Recipe):
             return True
         return length >= max(100, self._began_at)
 
-    def settle(self) -> None:
+    def settle(self, offline: bool) -> None:
         """Plan, unless the last plan knew nearly all the experience."""
-        if len(self._task.experience) >= _GROWTH_AT_PAUSE * self._planned_at:
+        if offline:
+            news = len(self._task.experience) - self._planned_at
+            for _ in range(_OFFLINE_ROUNDS):
+                self._plan(news)
+        elif len(self._task.experience) >= _GROWTH_AT_PAUSE * self._planned_at:
             self._plan()
 
     def values(self) -> LinearQ:
@@ -91,7 +94,16 @@ class ContinuousRecipe(Recipe):
         aside._plan()
         return aside.values()
 
-    def _plan(self) -> None:
+    def _next_trial(self, n: int) -> Candidate | None:
+        """Return the candidate to try next, or None if exploring is behind its share of steps."""
+        candidate, share = most_promising(self._pool), _EXPLORING_SHARE
+        if self._found:
+            share = _SHARE_ONCE_FOUND
+        elif is_proven(candidate, self._pool) and len(candidate.trials) >= 2:
+            share = _SHARE_WHEN_SETTLED
+        return candidate if self._informed and self._exploring >= share * (n - 100) else None
+
+    def _plan(self, news: int = 0) -> Curiosity:
         task, n = self._task, len(self._task.experience)
         sample = _sample(task)
         model = fit_model(sample, task.n_actions)
@@ -99,30 +111,31 @@ class ContinuousRecipe(Recipe):
         planner, arena = Planner(task, model, space), Arena(task, model, sample)
         rewards = sample.rewards
         self._informed = bool(np.ptp(rewards) or (rewards[0] and sample.terminated.any()))
-        found = arena.hurried and sample.terminated.any()
-        self._share = _SHARE_ONCE_FOUND if found else _EXPLORING_SHARE
+        self._found = arena.hurried and bool(sample.terminated.any())
         if len(arena.weights) != len(self._weights):
             for candidate in self._pool:
                 candidate.trials = []
         self._weights = arena.weights
-        self._curious = LinearQ(
-            space.basis, planner.for_novelty(_usual_plan(space.stride)), task.codec
-        )
+        self._curious = Curiosity(task, planner, space)
         new = [
             Candidate(LinearQ(space.basis, planner.for_reward(plan, arena.loss), task.codec), plan)
             for plan in self._plans(space.stride)
         ]
-        effort = int(_EFFORT * (n - self._planned_at) ** 0.5)
+        effort = int(_EFFORT * (news or n - self._planned_at) ** 0.5)
         self._pool = _contest(self._pool, new, arena, effort) if self._informed else new
         self._planned_at = n
+        return self._curious
 
     def _plans(self, stride: int) -> list[Plan]:
         """Return the plan that has done best, and a neighbour of it."""
         if not self._informed:
-            return [_usual_plan(stride)]
-        best, rng = safest(self._pool).plan if self._pool else _usual_plan(stride), self._task.rng
-        repeats = sorted({max(stride // 2, 1), stride, 2 * stride, 4 * stride} - {best.repeat})
-        return [best, Plan(int(rng.choice(repeats)), float(rng.choice([2, 4])), rng.random() < 0.7)]
+            return [Plan()]
+        best, rng = safest(self._pool).plan if self._pool else Plan(), self._task.rng
+        lengths = [x for x in _STRIDES if x != best.strides and x * stride >= 1]
+        return [
+            best,
+            Plan(float(rng.choice(lengths)), float(rng.choice([2, 4])), rng.random() < 0.7),
+        ]
 
     def to_state(self) -> State:
         """Return the candidates and their records."""
@@ -148,10 +161,6 @@ class ContinuousRecipe(Recipe):
             self._pool.append(Candidate(values, Plan(*each["plan"]), *record))
         self._planned_at, self._exploring, horizon = state["counts"]
         self._weights = np.zeros(horizon)
-
-
-def _usual_plan(stride: int) -> Plan:
-    return Plan(stride, 2.0, True)
 
 
 def _sample(task: Task) -> Steps:

@@ -42,7 +42,7 @@ def represent(task: Task, steps: Steps, model: Model, spectrum: Spectrum) -> Rep
     standard = (steps.rows - centre) * scale
     variances, directions = np.linalg.eigh(standard.T @ standard / len(standard))
     whiten = (directions / np.sqrt(variances + _FLATNESS)).T * scale
-    speed = np.linalg.norm((steps.next_rows - steps.rows) @ whiten.T, axis=1).mean()
+    speed = np.quantile(np.linalg.norm((steps.next_rows - steps.rows) @ whiten.T, axis=1), 0.75)
     stride = int(np.clip(round(1 / max(speed, 1e-3)), 1, 32))
 
     count = min(len(standard) // 2 + 8, int(60 * len(standard) ** 0.25))
@@ -67,7 +67,7 @@ def represent(task: Task, steps: Steps, model: Model, spectrum: Spectrum) -> Rep
     k = min(n, max(int(_FEATURES_PER_LANDMARK * n), 2 * len(centre) + 4))
     pairs = spectrum(graph, k, "random_walk")
     basis = LaplacianBasis.from_graph(graph, *pairs, task.codec.space, normalized="random_walk")
-    visits = np.bincount(cells.cells[: len(standard)], minlength=n)
+    visits = np.bincount(cells.cells[len(sources) :][: len(standard)], minlength=n)
     return Representation(basis, kernel, rows[chosen], visits, stride)
 
 

@@ -8,6 +8,8 @@ from ...bases.kernel import bump, fill_design
 from ...envs.arrays import FloatArray, IntArray
 from ...envs.compiled import vectorized
 
+_DRAWS = 8
+
 
 class Bumps(NamedTuple):
     """Features of a standardized point: 1, itself, products, and a bump around each centre.
@@ -28,7 +30,9 @@ class Model(NamedTuple):
         circles: those of `find_circles`. A pair's first column changes by an angle.
         motion: the features of `weights`.
         weights: (actions, size + 1, features), for the change of each column and the reward.
-        residuals: what `weights` left of each sample, sorted by nearest centre and action.
+        residuals: what `weights` left of each sample, sorted by nearest centre and action, and
+            a last row of zeros. A step adds that of a nearby sample, as noise and local detail.
+        origins: the standardized point of each residual.
         groups: where the residuals of each centre and action begin.
         ending: the features of `logits`.
         logits: the weights of the log odds that reaching a state terminates.
@@ -40,6 +44,7 @@ class Model(NamedTuple):
     motion: Bumps
     weights: FloatArray
     residuals: FloatArray
+    origins: FloatArray
     groups: IntArray
     ending: Bumps
     logits: FloatArray
@@ -84,6 +89,21 @@ def features_of(bumps: Any, points: Any) -> tuple[FloatArray, IntArray]:
 
 
 @vectorized
+def _near_sample(origins: Any, first: int, end: int, point: Any, draw: float) -> int:
+    """Return the nearest to `point` of a few samples drawn from a range; -1 if it is empty."""
+    nearest, least = -1, np.inf
+    for _ in range(min((end - first + 2) // 3, _DRAWS)):
+        sample, square = first + int(draw * (end - first)), 0.0
+        for axis in range(origins.shape[1]):
+            square += (origins[sample, axis] - point[axis]) ** 2
+        if square < least:
+            nearest, least = sample, square
+        draw += 0.618034
+        draw -= int(draw)
+    return nearest
+
+
+@vectorized
 def _move(axes: Any, circles: Any, row: Any, change: Any) -> None:
     """Add `change` to `row`, keeping it on its circles and lattices, and within its bounds."""
     for k in range(len(circles)):
@@ -101,14 +121,15 @@ def _move(axes: Any, circles: Any, row: Any, change: Any) -> None:
 @vectorized
 def _step(model: Any, row: Any, action: int, draw: float, softness: float, work: Any) -> Any:
     """Move `row` by one step. Return the expected reward, and the chance of terminating."""
-    axes, circles, motion, weights, residuals, groups, ending, logits, final_rewards = model
+    axes, circles, motion, weights, residuals, origins, groups, ending, logits, final_rewards = (
+        model
+    )
     n_actions, size, width = len(weights), len(row), weights.shape[2]
     point, features = work[0], work[1]
     for axis in range(size):
         point[axis] = (row[axis] - axes[0, axis]) * axes[1, axis]
     group = _fill_features(motion, point, features) * n_actions + action
-    count = groups[group + 1] - groups[group]
-    sample = groups[group] + int(draw * count) if count else len(residuals) - 1
+    sample = _near_sample(origins, groups[group], groups[group + 1], point, draw)
     for axis in range(size + 1):
         value = residuals[sample, axis]
         for j in range(width):
@@ -157,8 +178,8 @@ def play(
     """Play the greedy policy of `table` from each start.
 
     `stakes` has rows of the weight of each step's reward, of what is left to gain if the episode
-    is lost there, and of that if its `draws` end there. It is lost by chance: the squared distance outside `limits[0:2]`, plus
-    that from `limits[2]` with the weights `limits[3]`, gives the odds.
+    is lost there, and of that if its `draws` end there. It is lost by chance: the squared distance
+    outside `limits[0:2]`, plus that from `limits[2]` with the weights `limits[3]`, is the odds.
 
     Return the mean score, the number of steps, and the mean gap between the actions' values.
     """
@@ -175,7 +196,7 @@ def play(
                 for j in range(len(design)):
                     value += table[action, j] * design[j]
                 if value > highest:
-                    best, highest = action, value
+                    best, highest = action, float(value)
             reward, chance = _step(model, row, best, draws[episode, t], 1.0, work)
             odds = 0.0
             for axis in range(len(row)):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...envs.arrays import FloatArray
 from .backups import Model
-from .counts import SOURCE, Tallies
+from .counts import SOURCE, TARGET, Tallies
 
 _MAX_STRENGTH = 3.0
 _TEMPER = 2.0  # Draws count each sample for less: the aim is to find the best policy, not to earn.
@@ -48,6 +48,16 @@ class Beliefs:
         spread = np.sqrt(_TEMPER * (self._tallies.squares + self._variance)) / visits
         weights = rng.standard_gamma(self._weights / _TEMPER) + 1e-9 * self._weights
         return self._model(weights, spread * rng.standard_normal(visits.shape))
+
+    def variances(self, values: FloatArray) -> FloatArray:
+        """Return the variance of each action's backup from `values`."""
+        targets, visits = self._tallies.links[:, TARGET], np.maximum(self._tallies.visits, 1)
+        onward = self._gamma * np.where(targets >= 0, values[np.maximum(targets, 0)], 0.0)
+        returns = self._rewards + onward[:, None]
+        totals = visits + self.strength
+        deviations = returns - (self._by_state(self._weights * returns) / totals)[self._sources]
+        spread = self._by_state(self._weights * deviations**2) / totals
+        return (spread + (self._tallies.squares + self._variance) / visits) / visits
 
     def _model(self, weights: FloatArray, noise: Any) -> Model:
         totals = self._by_state(weights)

@@ -1,5 +1,7 @@
 """Exploration where states recur: cover the graph, then settle the choices that matter."""
 
+from typing import Any
+
 import numpy as np
 
 from ...envs.arrays import FloatArray
@@ -14,7 +16,9 @@ _WORK_PER_STEP = 3000  # Edges and actions that planning may visit for each step
 _LEAST_PERIOD = 16
 _MAX_SWEEPS = 50
 _COVERAGE_SHARE = 0.2
-_DISCOVERY_RATE = 0.1
+_DISCOVERY_RATE = 0.2  # While this share of steps tries something new, coverage alone goes on.
+_DOUBT = 0.03
+_LONG_EPISODE = 1000
 
 
 class Explorer:
@@ -29,7 +33,7 @@ class Explorer:
         self._task, self.counts = task, Counts(task.n_actions)
         self._coverage = _Coverage(self.counts)
         self._values, self._policy = np.zeros(0), list[int]()
-        self._state = self._action = self._due = self._covering = 0
+        self._state = self._action = self._due = self._covering = self._news_at = 0
         self._discovery = 1.0
 
     def catch_up(self) -> None:
@@ -44,6 +48,7 @@ class Explorer:
             self.catch_up()
             self._state = self.counts.number(row)
             self._coverage.starts_at(self._state)
+            self._news_at = self.counts.n_steps
         if self.counts.n_steps >= self._due:
             self._begin_period()
         self._action = self._policy[self._state] if self._state < len(self._policy) else -1
@@ -52,14 +57,17 @@ class Explorer:
             self._action = self._coverage.act(self._state, self._task.rng.random())
         return self._action
 
-    def observe(self, reward: float, next_row: FloatArray, terminated: bool) -> None:
-        """Count the outcome of the last action."""
+    def observe(self, reward: float, next_row: FloatArray, terminated: bool) -> bool:
+        """Count the outcome. Return True for a reset if the episode may be stuck in a trap."""
         state, self._state = self._state, self.counts.number(next_row)
         self.counts.add(state, self._action, reward, self._state, terminated)
         visits = self._coverage.update(state, self._action)
         if visits == 1 and state < len(self._policy):
             self._policy[state] = -1
         self._discovery += 0.01 * ((visits == 1) - self._discovery)
+        if visits == 1:
+            self._news_at = self.counts.n_steps
+        return self.counts.n_steps - self._news_at > max(_LONG_EPISODE, 4 * self.counts.n_states)
 
     def _begin_period(self) -> None:
         counts, self._policy = self.counts, []
@@ -90,7 +98,7 @@ class Explorer:
 
 
 class _Coverage:
-    """Values in which an action tried n times pays 1, and ends the search, once in 1 + (4n)²."""
+    """Values in which an action tried n times wins 1, with odds of `_DOUBT` / n² (1 if untried)."""
 
     def __init__(self, counts: Counts) -> None:
         self._counts, self._starts = counts, np.zeros(0)
@@ -119,7 +127,7 @@ class _Coverage:
         self._restart = float(np.average(self._values, weights=self._starts))
         return sweep(Model(*self._model()), values, 1e-3 * values.mean(), _MAX_SWEEPS)[1]
 
-    def _model(self) -> tuple:
+    def _model(self) -> tuple[Any, ...]:
         return *self._counts.room[:3], self._gains, self._totals, _PATIENCE, self._restart
 
     def _make_room(self) -> None:
@@ -129,9 +137,6 @@ class _Coverage:
                 with_room(array, n, 1.0) for array in (self._gains, self._totals, self._values)
             )
             self._starts = np.pad(self._starts, (0, len(self._values) - len(self._starts)))
-
-
-_DOUBT = 0.01
 
 
 def _novelty(visits: FloatArray) -> FloatArray:

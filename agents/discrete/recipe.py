@@ -1,6 +1,7 @@
 """Explore by optimism, solve the counted model, and hold the answer in a Laplacian basis."""
 
 import math
+import warnings
 
 import numpy as np
 
@@ -12,12 +13,15 @@ from ...bases.samples import Samples
 from ...envs.arrays import FloatArray
 from ..recipe import Recipe, Spectrum, Task
 from ..values import LinearQ
-from .backups import sweep
+from .backups import Model, sweep
 from .beliefs import Beliefs
 from .explorer import Explorer
+from .smoothing import smooth_advantages
 
 MAX_DENSE_STATES = 1024
 _PRECISION = 1e-13
+_MAX_WORK = 10**9
+_SHORT = 0.25  # Episodes are short if this share of steps terminates.
 _VALUE_ERROR = 1e-6
 
 
@@ -33,15 +37,18 @@ class DiscreteRecipe(Recipe):
 
     def observe(self, reward: float, next_row: FloatArray, terminated: bool, _: bool) -> bool:
         """Count the outcome."""
-        self._explorer.observe(reward, next_row, terminated)
-        return False
+        return self._explorer.observe(reward, next_row, terminated)
 
     def values(self) -> LinearQ:
         """Return the optimal values of the counted model."""
         self._explorer.catch_up()
         counts, codec, steps = self._explorer.counts, self._task.codec, self._task.experience.steps
-        q = cautious_values(Beliefs(counts.tallies(), self._task.gamma))
-        lookup = Lookup(codec, counts.states())
+        beliefs = Beliefs(counts.tallies(), self._task.gamma)
+        q, lookup = cautious_values(beliefs), Lookup(codec, counts.states())
+        # In long episodes, small changes to many choices add up to detours and loops.
+        if codec.size > 1 and steps.terminated.mean() > _SHORT and not beliefs.certain:
+            variances = beliefs.variances(q.max(axis=1))
+            q = smooth_advantages(q, variances, beliefs.tried.all(axis=1), lookup.states)
         samples = Samples(codec, steps.rows, steps.next_rows)
         if counts.n_states > MAX_DENSE_STATES:
             patches = PatchBasis().fit(samples)
@@ -59,14 +66,23 @@ class DiscreteRecipe(Recipe):
 def cautious_values(beliefs: Beliefs) -> FloatArray:
     """Return Q* of the likeliest model, rating the untried a little below the worst known state."""
     model, scale = beliefs.mean(), beliefs.reward_scale or 1.0
-    # Sweeps contract by gamma, so this many bring any start within the precision.
-    limit = math.ceil(math.log(_PRECISION * (1 - model.gamma)) / math.log(max(model.gamma, 0.5)))
     values, unknown = np.zeros(len(beliefs.tried)), ~beliefs.tried.any(axis=1)
-    q, _ = sweep(model, values, _PRECISION * scale, limit)
+    q = _converge(model, values, scale)
     if unknown.any():
         values[unknown] = values[~unknown].min()
-        q, _ = sweep(model, values, _PRECISION * scale, limit)
+        q = _converge(model, values, scale)
     return np.where(beliefs.tried, q, values.min() - 1e-3 * scale)
+
+
+def _converge(model: Model, values: FloatArray, scale: float) -> FloatArray:
+    # Sweeps contract by gamma, so this many bring any start within the precision.
+    enough = math.ceil(math.log(_PRECISION * (1 - model.gamma)) / math.log(max(model.gamma, 0.5)))
+    limit = min(enough, max(_MAX_WORK // model.weights.size, 4000))
+    q, sweeps = sweep(model, values, _PRECISION * scale, limit)
+    if sweeps == limit < enough:
+        message = f"the values did not converge in {limit:,} sweeps; use a lower gamma"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return q
 
 
 def smallest_basis(vectors: FloatArray, weights: FloatArray, table: FloatArray) -> int:
