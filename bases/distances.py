@@ -16,7 +16,7 @@ _SHALLOW = 128
 
 def eccentricity(weights: Matrix, vertex: int) -> int:
     """Return how many edges, taken either way, lie between `vertex` and the farthest one."""
-    hops = csgraph.dijkstra(weights, directed=False, indices=vertex, unweighted=True)
+    hops = csgraph.dijkstra(weights, directed=False, indices=[vertex], unweighted=True)
     return int(hops[np.isfinite(hops)].max())
 
 

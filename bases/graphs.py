@@ -68,4 +68,5 @@ def balance_loops(weights: Matrix) -> Matrix:
     # Matching a hub would make the walk so lazy that teleporting drowned the edges.
     target = min(degrees.max(), 4 * np.median(degrees[degrees > 0]))
     loops = np.where(degrees > 0, np.maximum(target - degrees, 0.0), weights.diagonal())
-    return moves + sparse.diags_array(loops, format="csr")
+    balanced: Matrix = moves + sparse.diags_array(loops, format="csr")
+    return balanced

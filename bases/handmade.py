@@ -118,7 +118,7 @@ class FourierBasis(_UnitCubeBasis):
                 if axis >= last:  # Raising the axes in order reaches each frequency once.
                     higher = (*frequency[:axis], frequency[axis] + 1, *frequency[axis + 1 :])
                     heapq.heappush(frontier, (square + 2 * frequency[axis] + 1, higher, axis))
-        return np.pi * np.array(lowest)
+        return np.pi * np.array(lowest, dtype=np.float64)
 
     def _features(self, rows: FloatArray) -> FloatArray:
         return np.asarray(np.cos(self._unit(rows).clip(0.0, 1.0) @ self._layout.T))

@@ -39,7 +39,7 @@ class Laplacian:
         return self.sparse.shape
 
     def __matmul__(self, functions: FloatArray) -> FloatArray:
-        product: FloatArray = self.sparse @ functions
+        product = np.asarray(self.sparse @ functions)
         if self.jumps is not None:
             product -= self.jumps.T @ (self.jumps @ functions)[::-1]
         return product

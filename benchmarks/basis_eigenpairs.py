@@ -54,7 +54,7 @@ def measure(solver, graph, symmetric, results):
         vectors /= np.linalg.norm(vectors, axis=0)
         images = graph_laplacian(symmetric, "average", normalized=True) @ vectors
         error = np.linalg.norm(images - vectors * (images * vectors).sum(axis=0), axis=0).max()
-    results.put((float(np.median(times)), error, gigabytes))
+    results.put((float(np.mean(times)), error, gigabytes))
 
 
 def limited(cap, *arguments):
@@ -82,7 +82,7 @@ def compare(name, size, peers, patience):
     for peer in peers:
         result = in_process(peer, graph, symmetric, int(min(cap, best + 2)))
         cells.append(
-            f"{result[0]:.3g} ({result[1]:.0e})" if result else f"over {min(cap, best):.3g}"
+            f"{result[0]:.3g} ({result[1]:.0e})" if result else f"over {int(min(cap, best + 2))}"
         )
         if result and result[1] <= ACCURACY:
             best = min(best, result[0])

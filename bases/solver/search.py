@@ -165,7 +165,7 @@ def _window(
     """Estimate where the `missing` eigenvalues from Ritz pair `first` on lie, and a few more."""
     lowest = filter_.eigenvalues(ritz.values[first : first + 1] + ritz.residuals[first])[0]
     last = first + ritz.counts[first:].cumsum().searchsorted(1.3 * max(missing, 0) + 12)
-    high = values[min(last, len(values) - 1)]
+    high = values[min(int(last), len(values) - 1)]
     return Window(values[first], values[first] - lowest, high)
 
 

@@ -76,7 +76,8 @@ def claims(summary: Sequence[Row], optima: Mapping[str, float]) -> list[Row]:
     def column(name: str, **setting: Any) -> Any:
         return np.array([row[name] for row in select(summary, **setting)])
 
-    sizes, rows = np.array(SIZES), []
+    sizes = np.array(SIZES)
+    rows: list[tuple[str, str | None, str]] = []
     for goal, paper in zip(GOALS, ("above", "above, by less"), strict=True):
         directed, average = (column("median", goal=goal, basis=name) for name in BASES)
         gaps = (directed - average)[sizes >= 25]

@@ -50,7 +50,7 @@ def draw_analysis(path: Path) -> None:
     weights, values = room_graph(env.unwrapped), solve(env, GAMMA).values
     figure, panels = new_figure(4, 2, panel=(4.8, 2.3))
     _draw_layout(panels[0], env)
-    maps = [
+    maps: list[tuple[Any, Any, str, dict[str, Any]]] = [
         (panels[1], values, "Figure 2: optimal values", {}),
         (panels[2], perron_vector(weights), "Figure 6: Perron vector", {}),
     ]

@@ -1,6 +1,7 @@
 """Johns and Mahadevan's pendulum: the steps balanced against the episodes of training."""
 
 import argparse
+import copy
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -54,12 +55,13 @@ def trial(
     data = collect(env, n_episodes=max(episodes), seed=data_seed)
     ends = np.flatnonzero(data.terminated | data.truncated) + 1
     settings = [(name, count) for name in bases for count in episodes]
+    agents = []
     # A run where LSPI never settles counts like any other.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        agents = [
-            LSPI(env, bases[name], GAMMA, ridge=ridge).fit(data[: ends[count - 1]])
-            for name, count in settings
-        ]
+        for name, count in settings:
+            seen = data[: ends[count - 1]]
+            basis = copy.deepcopy(bases[name]).fit(seen)
+            agents.append(LSPI(env, basis, GAMMA, ridge=ridge).fit(seen))
     return [
         {"basis": name, "episodes": count, "seed": seed, "steps": steps}
         for (name, count), steps in zip(settings, balanced_steps(agents, test_seed), strict=True)
@@ -74,7 +76,7 @@ def balanced_steps(agents: Sequence[Any], seed: int) -> FloatArray:
     running = np.ones(actions.shape, dtype=bool)
     while running.any():
         batches = observations.reshape(*actions.shape, -1)
-        for index in np.flatnonzero(running.any(axis=1)):
+        for index in np.flatnonzero(running.any(axis=1)).tolist():
             actions[index] = agents[index].predict(batches[index])[0]
         observations, _, terminated, truncated, _ = envs.step(actions.ravel())
         lengths += running
