@@ -8,14 +8,13 @@ from ...envs.arrays import FloatArray
 from ..experience import Steps
 from ..recipe import Task
 from ..values import LinearQ
+from .evolution import GENERATIONS, POPULATION, evolve
 from .simulation import Model, play
 
 MAX_HORIZON = 1000
 _USUAL_HORIZON, _LEAST_HORIZON = 500, 100
 _SEARCH_CAUTION, _SCORE_CAUTION = 1e-2, 1e-3
 _PILOT, _MAX_EPISODES = 3, 100
-_POPULATION, _GENERATIONS = 10, 7
-_PARENTS = np.array([0.6, 0.27, 0.13])
 
 
 class Arena:
@@ -23,6 +22,11 @@ class Arena:
 
     A rollout that leaves the range of the data risks being lost. In a task that only asks to stay
     alive, all good policies tie; there, straying from the start is a small risk too.
+
+    Attributes:
+        weights: the weight of each step's reward in a score.
+        loss: a pessimistic discounted value for states that are not known.
+        hurried: whether steps cost something and no ending is a penalty.
     """
 
     def __init__(self, task: Task, model: Model, sample: Steps) -> None:
@@ -64,39 +68,36 @@ class Arena:
         one step barely changes. So each action gets a linear function of the observation,
         projected on the basis, and an evolution strategy chooses these functions.
         """
-        basis: Any = q.basis
-        centre, scale = self._limits[2], self._model.axes[1, :-1]
-        lines = np.c_[
-            np.ones(len(basis.features_)), (basis.graph_.extension.states - centre) * scale
-        ]
-        directions = np.linalg.lstsq(basis.features_, lines)[0]
+        directions = self._lines(q)
         base, tilts = _table(q, q.weights), _table(q, directions, centred=False)
-        _, steps, gap = self._play(q, base, self._episodes(_PILOT, _SEARCH_CAUTION))
+        episodes = self._episodes(_PILOT, _SEARCH_CAUTION)
+        _, steps, gap = self._play(q, base, episodes)
         if gap <= 0:
             return []
         length = 0.6 * len(self.weights) if self._survival else steps / _PILOT
-        count = int(np.clip(budget / (_GENERATIONS * _POPULATION * length), 1, _MAX_EPISODES))
-        best = mean = np.zeros((self._task.n_actions, len(tilts)))
-        size = (2.8 if self._survival else 1.2) * gap / np.sqrt(len(tilts))
-        rng, spent = self._task.rng, 0
-        for _ in range(4 * _GENERATIONS):
-            moves = rng.normal(size=(_POPULATION // 2, *mean.shape))
-            moves = np.r_[moves, -moves] * rng.lognormal(0, 0.7, (_POPULATION, 1, 1))
-            trials = np.r_[best[None], mean + size * (moves - moves.mean(axis=1, keepdims=True))]
+        count = int(np.clip(budget / (GENERATIONS * POPULATION * length), 1, _MAX_EPISODES))
+
+        def judge(trials: FloatArray) -> tuple[FloatArray, float]:
+            nonlocal episodes
             episodes = self._episodes(count, _SEARCH_CAUTION, length)
-            results = np.array([self._play(q, base + t @ tilts, episodes) for t in trials])
-            parents = trials[np.argsort(-results[:, 0], kind="stable")[: len(_PARENTS)]]
-            best, mean = parents[0], np.tensordot(_PARENTS, parents, 1)
-            spent += results[:, 1].sum()
-            if spent >= budget or not np.ptp(results[:, 0]):
-                break
+            results = np.array([self._play(q, base + tilt @ tilts, episodes) for tilt in trials])
+            return results[:, 0], results[:, 1].sum()
+
+        size = (2.8 if self._survival else 1.2) * gap / np.sqrt(len(tilts))
+        found = evolve(judge, (len(base), len(tilts)), size, budget, self._task.rng)
         common, improved = q.weights.mean(axis=1, keepdims=True), []
-        for tilt in (best, mean) if best.any() else ():
+        for tilt in found if found[0].any() else ():
             # Only the order of the actions matters, so the gaps between them keep their size.
             shrink = gap / max(self._play(q, base + tilt @ tilts, episodes)[2], gap)
             weights = common + shrink * (q.weights - common + directions @ tilt.T)
-            improved.append(LinearQ(basis, weights, self._task.codec))
+            improved.append(LinearQ(q.basis, weights, self._task.codec))
         return improved
+
+    def _lines(self, q: LinearQ) -> FloatArray:
+        """Return the weights that come closest to a constant, and to each standardized column."""
+        basis: Any = q.basis
+        columns = (basis.graph_.extension.states - self._limits[2]) * self._model.axes[1, :-1]
+        return np.asarray(np.linalg.lstsq(basis.features_, np.insert(columns, 0, 1, axis=1))[0])
 
     def _episodes(self, count: int, caution: float, length: float = MAX_HORIZON) -> Any:
         """Draw starts and noise. Where every step costs, stop at twice the usual `length`."""

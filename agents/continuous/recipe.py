@@ -25,8 +25,7 @@ _GROWTH, _GROWTH_AT_PAUSE = 1.35, 1.12
 _EXPLORING_SHARE, _SHARE_ONCE_FOUND, _SHARE_WHEN_SETTLED = 0.3, 0.08, 0.6
 _OFFLINE_ROUNDS = 3
 _STRIDES = 0.25, 0.5, 1.0, 2.0, 4.0
-_EFFORT = 6000
-_SC = 30
+_EFFORT = 6000  # Simulated steps of search, times the square root of the new real steps.
 
 
 class ContinuousRecipe(Recipe):
@@ -49,7 +48,7 @@ class ContinuousRecipe(Recipe):
         self._weights = np.zeros(0)
         self._trial: Candidate | None = None
         self._informed = self._found = False
-        self._planned_at = self._began_at = self._length = self._exploring = 0
+        self._planned_at = self._began_at = self._exploring = 0
 
     def act(self, row: FloatArray, first: bool) -> int:
         """Follow the candidate on trial, or explore."""
@@ -109,8 +108,8 @@ class ContinuousRecipe(Recipe):
         model = fit_model(sample, task.n_actions)
         space = represent(task, sample, model, self._spectrum)
         planner, arena = Planner(task, model, space), Arena(task, model, sample)
-        rewards = sample.rewards
-        self._informed = bool(np.ptp(rewards) or (rewards[0] and sample.terminated.any()))
+        rewards, terminated = task.experience.steps.rewards, task.experience.steps.terminated
+        self._informed = bool(np.ptp(rewards) or (rewards[0] and terminated.any()))
         self._found = arena.hurried and bool(sample.terminated.any())
         if len(arena.weights) != len(self._weights):
             for candidate in self._pool:
@@ -121,7 +120,7 @@ class ContinuousRecipe(Recipe):
             Candidate(LinearQ(space.basis, planner.for_reward(plan, arena.loss), task.codec), plan)
             for plan in self._plans(space.stride)
         ]
-        effort = int(_EFFORT * (news or n - self._planned_at) ** 0.5)
+        effort = int(_EFFORT * max(news, n - self._planned_at, 1) ** 0.5)
         self._pool = _contest(self._pool, new, arena, effort) if self._informed else new
         self._planned_at = n
         return self._curious
