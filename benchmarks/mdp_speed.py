@@ -8,6 +8,7 @@ our time.
 """
 
 import argparse
+import resource
 
 import mdp_peers as peers
 import numpy as np
@@ -102,9 +103,12 @@ def main():
         prepare()[0]()
     for make in FAMILIES.values():
         minimize(make(5000)).solve(0.999)
-    results = [measure(family, int(size), args) for size in args.pairs for family in args.families]
-    print_table([row for row, _ in results], "Exact minimization")
-    print_table([row for _, rows in results for row in rows], "Solving")
+    for size in args.pairs:
+        results = [measure(family, int(size), args) for family in args.families]
+        print_table([row for row, _ in results], "Exact minimization")
+        print_table([row for _, rows in results for row in rows], "Solving")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"Peak memory, model building included: {peak:.2f} GiB")
 
 
 if __name__ == "__main__":

@@ -7,10 +7,11 @@ from ..envs.arrays import FloatArray, IntArray
 from ..envs.mdp import TabularMDP
 from ..envs.mdp_arrays import Matrix, compact_matrix
 from .distances import ROUNDING, make_metric, match_actions, reward_range
+from .exact import verified
 from .partition import numbered_blocks
 from .quotients import block_masses, identity, quotient
 from .reduction import Reduction
-from .rows import model_rows
+from .rows import Rows, kernel, matrix_rows, model_rows
 
 
 def nearest_actions(mdp: TabularMDP, leaders: IntArray) -> tuple[IntArray, IntArray, FloatArray]:
@@ -35,23 +36,22 @@ def pooled_reduction(mdp: TabularMDP, leaders: IntArray, tolerance: float) -> Re
     state_map, firsts = numbered_blocks(labels, int(leads.sum()))
     action_map, lift_map, apart = nearest_actions(mdp, leaders)
     everyone, blocks = np.arange(mdp.n_states), state_map.astype(np.uint32)
+    if apart.max() <= ROUNDING:
+        reduction, unlike = verified(mdp, blocks, len(firsts), np.zeros(mdp.rewards.size))
+        if not unlike.any():
+            return reduction
     masses = block_masses(model_rows(mdp), everyone, blocks, len(firsts))
     weights = np.ones(lift_map.shape) if mdp.counts is None else np.maximum(mdp.counts, 1e-9)
 
     small = _pool(mdp, masses, state_map, lift_map, weights)
-    states, actions = np.nonzero(action_map >= 0)
-    images = action_map[states, actions]
-    lifted, unpaired = np.nonzero(lift_map >= 0)
-    extra = action_map[lifted, lift_map[lifted, unpaired]] != unpaired
-    lifted, unpaired = lifted[extra], unpaired[extra]
-    states = np.concatenate([states, lifted])
-    pairs = states * mdp.n_actions + np.concatenate([actions, lift_map[lifted, unpaired]])
-    images = state_map[states] * mdp.n_actions + np.concatenate([images, unpaired])
-    strays = states[_apart(mdp, masses, small, pairs, images) > tolerance + ROUNDING]
+    unit, maps = reward_range(mdp.rewards)[1], (action_map, lift_map)
+    summed, drifts = matrix_rows(masses, mdp.rewards, mdp.terminations), np.zeros(mdp.n_states)
+    _drifts(summed, model_rows(small), state_map, maps, unit, np.zeros(len(firsts)), drifts)
+    strays = np.flatnonzero(drifts > tolerance + ROUNDING)
     if strays.size:
         weights[np.isin(state_map, state_map[strays]) & ~leads] = 0
         small = _pool(mdp, masses, state_map, lift_map, weights)
-    return Reduction(small, state_map, action_map, lift_map, mdp, bool(apart.max() <= 1e-15))
+    return Reduction(small, state_map, action_map, lift_map, mdp, exact=False)
 
 
 def _pool(
@@ -74,11 +74,33 @@ def _pool(
     return quotient(mdp, state_map, matrix, rewards, ends)
 
 
-def _apart(
-    mdp: TabularMDP, masses: Matrix, small: TabularMDP, pairs: IntArray, images: IntArray
-) -> FloatArray:
-    """Return the distances between rows of the model and rows of the quotient."""
-    variation = abs(masses[pairs] - small.transitions[images]) @ np.ones(small.n_states)
-    variation += np.abs(mdp.terminations.ravel()[pairs] - small.terminations.ravel()[images])
-    rewards = np.abs(mdp.rewards.ravel()[pairs] - small.rewards.ravel()[images])
-    return np.asarray(np.maximum(variation / 2, rewards / reward_range(mdp.rewards)[1]))
+@kernel
+def _drifts(
+    summed: Rows,
+    small: Rows,
+    state_map: IntArray,
+    maps: tuple[IntArray, IntArray],
+    unit: float,
+    dense: FloatArray,
+    drifts: FloatArray,
+) -> None:
+    """Find how far each state's rows, summed by block, are from those they map to or lift from."""
+    (action_map, lift_map), n_actions = maps, small.n_actions
+    for state in range(len(state_map)):
+        for i in range(2 * n_actions):
+            if i < n_actions:
+                own, image = i, action_map[state, i]
+            else:
+                own, image = lift_map[state, i - n_actions], i - n_actions
+            if min(own, image) < 0 or (i >= n_actions and action_map[state, own] == image):
+                continue
+            own, image = state * n_actions + own, state_map[state] * n_actions + image
+            for k in range(summed.starts[own], summed.starts[own + 1]):
+                dense[summed.successors[k]] = summed.probabilities[k]
+            shared = min(summed.terminations[own], small.terminations[image])
+            for k in range(small.starts[image], small.starts[image + 1]):
+                shared += min(dense[small.successors[k]], small.probabilities[k])
+            for k in range(summed.starts[own], summed.starts[own + 1]):
+                dense[summed.successors[k]] = 0.0
+            payoff = abs(summed.rewards[own] - small.rewards[image]) / unit
+            drifts[state] = max(drifts[state], 1 - shared, payoff)

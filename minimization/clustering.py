@@ -87,6 +87,8 @@ def _examine(
             if counts[N_BLOCKS] > before:
                 stale[block], wide[block] = True, False
                 break
+            if wide[block] and view >= _DOUBT_VIEW:
+                break  # The distances are costly, and seldom show a safe cut that these did not.
 
 
 @kernel

@@ -107,6 +107,16 @@ def test_the_loss_bound_holds_for_every_optimal_policy_and_is_tight(seed, n, tol
         assert bound <= loss + 1e-3
 
 
+def test_only_a_truly_exact_result_claims_no_loss():
+    assert minimize(cube(3), 0.01).loss_bound(0.9) == 0
+    # Beside the penalty, the other rewards are as good as equal.
+    reduction = minimize(terminal((0, 1, -1e30), (0, 2, -1e30)), 0.01)
+    loss = ([1, 2] - values_of(reduction.original, reduction.solve(0.9).policy, 0.9)).max()
+    assert reduction.mdp.n_states == 1
+    assert not reduction.exact
+    assert reduction.loss_bound(0.9) >= loss
+
+
 def test_the_undiscounted_loss():
     mdp = add_noise(cube(3), 0.3, seed=0)
     mdp = TabularMDP(mdp.transitions, -np.ones((27, 6)), mdp.terminations)
