@@ -1,13 +1,16 @@
 """Value iteration in the Laplacian basis, with backups through the model."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...envs.arrays import FloatArray
 from ..recipe import Task
 from .representation import KERNEL_WIDTH, Representation
 from .simulation import Model, hold_actions
+
+_Narrow: TypeAlias = NDArray[np.floating[Any]]  # Single precision halves the time of a sweep.
 
 _SMOOTHING = 3e-3
 _WARINESS = 0.3
@@ -35,9 +38,9 @@ class _Backup(NamedTuple):
 
     rewards: FloatArray
     discounts: FloatArray
-    features: FloatArray
+    features: _Narrow
     closeness: FloatArray
-    kernel: FloatArray
+    kernel: _Narrow
 
 
 class Planner:
@@ -101,7 +104,7 @@ class Planner:
         self,
         rewards: FloatArray,
         discounts: FloatArray,
-        features: FloatArray,
+        features: _Narrow,
         bounds: tuple[float, float],
         start: float,
     ) -> FloatArray:

@@ -48,7 +48,8 @@ class DiscreteRecipe(Recipe):
         # In long episodes, small changes to many choices add up to detours and loops.
         if codec.size > 1 and steps.terminated.mean() > _SHORT and not beliefs.certain:
             variances = beliefs.variances(q.max(axis=1))
-            q = smooth_advantages(q, variances, beliefs.tried.all(axis=1), lookup.states)
+            known = np.asarray(beliefs.tried.all(axis=1))
+            q = smooth_advantages(q, variances, known, lookup.states)
         samples = Samples(codec, steps.rows, steps.next_rows)
         if counts.n_states > MAX_DENSE_STATES:
             patches = PatchBasis().fit(samples)

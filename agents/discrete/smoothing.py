@@ -5,6 +5,8 @@ observations differ by one level in one column. Each column's weight is estimate
 a column along which the best action jumps about, or whose levels have no order, gets almost none.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
@@ -28,7 +30,7 @@ def smooth_advantages(
         return q
     means = q[known].mean(axis=1, keepdims=True)
     advantages, n = q[known] - means, len(noise)
-    coupling = sparse.csr_array((n, n))
+    coupling: Any = sparse.csr_array((n, n))
     for column in range(states.shape[1]):
         first, second = _neighbours(states[known], column)
         if len(first) >= _LEAST_PAIRS:
