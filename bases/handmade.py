@@ -16,6 +16,8 @@ from ..envs.spaces import ObservationCodec
 from .protocol import BaseBasis
 from .samples import Samples
 
+_MAX_FEATURES = 2**16
+
 
 @dataclass(eq=False)
 class _UnitCubeBasis(BaseBasis):
@@ -26,7 +28,8 @@ class _UnitCubeBasis(BaseBasis):
     high: Any = None
 
     def _check_settings(self) -> None:
-        check_count("n_features", self.n_features)
+        if check_count("n_features", self.n_features) > _MAX_FEATURES:
+            raise ValueError(f"n_features is {self.n_features}, above {_MAX_FEATURES:,}")
 
     @abstractmethod
     def _lay_out(self, varying: FloatArray) -> FloatArray:

@@ -13,16 +13,17 @@ from ..envs.checks import check_count, check_finite
 from .extensions import MAX_LANDMARKS, NeighborMean
 from .graphs import StateGraph, balance_loops
 from .samples import Samples, as_samples
-from .weights import Matrix, edge_weights, entry_rows
+from .weights import Matrix, edge_weights, entry_rows, with_entries
 
-_FAINT = 0.05  # The weight of mere nearness, beside a step's 1.
+_FAINT = 0.05  # The weight between neighbours that no step joins.
+_STEP_SHARE = 0.1  # The weight of all steps, beside that of all neighbours.
 # A step's share that goes its own way. With more, ψ drains to where episodes end.
-_FORWARD = 0.6
+_FORWARD = 0.8
 
 
 @dataclass(frozen=True)
 class LandmarkGraph:
-    """Evenly spread landmarks, linked where the data moves from one to another.
+    """Evenly spread landmarks, linked to their neighbours and along the steps of the data.
 
     It needs no tuning: each column is measured in its own standard deviations. Landmarks that are
     near each other but never linked by a step, as across a gap, get only a faint edge. A cloud of
@@ -52,7 +53,7 @@ class LandmarkGraph:
         if data.next_observations is not None:
             sources = extension.nearest(data.observations)[:, 0]
             steps = _links(sources, extension.nearest(data.next_observations)[:, 0], n)
-            weights = _FAINT * weights + _FORWARD * steps + (1 - _FORWARD) * steps.T
+            weights = _combine(weights, steps)
         return StateGraph(balance_loops(_even_degrees(weights)), extension)
 
     def _landmarks(self, points: FloatArray) -> NeighborMean:
@@ -68,6 +69,16 @@ class LandmarkGraph:
             if len(chosen) == count:
                 break
         return NeighborMean(sample[chosen], scale, self.n_neighbors)
+
+
+def _combine(near: Matrix, steps: Any) -> Any:
+    """Keep the neighbours that steps join, directly or through a third, and add the steps."""
+    joined = sparse.csr_array(steps + steps.T + sparse.eye_array(near.shape[0]))
+    shared = joined[entry_rows(near)].multiply(joined[near.indices]).sum(axis=1)
+    confirmed = with_entries(near, near.data * np.where(shared > 0, 1.0, _FAINT))
+    # Long steps scatter over many landmarks; at full weight they would make the features rough.
+    share = min(1.0, _STEP_SHARE * near.nnz / steps.nnz)
+    return confirmed + share * (_FORWARD * steps + (1 - _FORWARD) * steps.T)
 
 
 def _even_degrees(weights: Any) -> Matrix:

@@ -167,6 +167,9 @@ class BaseBasis(ABC):
 
 def _follows(later: Any, earlier: Any) -> bool:
     """Tell whether most rows of `later` are the next row of `earlier`, as along episodes."""
-    if later is None or np.shape(later) != np.shape(earlier) or np.ndim(later) == 0:
+    if not isinstance(earlier, np.ndarray | list) or later is None or len(earlier) < 2:
         return False
-    return len(later) > 1 and bool(np.mean(np.asarray(later)[:-1] == np.asarray(earlier)[1:]) > 0.5)
+    later, earlier = np.asarray(later), np.asarray(earlier)
+    if later.shape != earlier.shape:
+        return False
+    return bool((later[:-1] == earlier[1:]).reshape(len(later) - 1, -1).all(axis=1).mean() > 0.5)

@@ -77,8 +77,9 @@ def _draw_layout(axes: Any, env: Any) -> None:
     chequers = rooms.cells.sum(axis=1) % 2
     draw_grid(axes, env, chequers, "Figure 1: the rooms", cmap="Greys", vmin=0, vmax=10)
     places = rooms.cells[:, ::-1]
-    for label, state in zip("ABG", (*rooms.doors[0], rooms.goals[0]), strict=True):
-        axes.text(*places[state], label, ha="center", va="center", fontweight="bold")
-    for (start, end), inward in zip(rooms.doors, (0.7, -0.7), strict=True):
-        tail, head = places[[start, end]] + [0, inward]
-        axes.annotate("", head, tail, arrowprops={"arrowstyle": "->", "color": "crimson"})
+    marks = zip("ABG", (*rooms.doors[0], rooms.goals[0]), (-0.2, 0.25, -0.1), strict=True)
+    for label, state, nudge in marks:
+        axes.text(*places[state] + [nudge, 0], label, ha="center", va="center", fontsize="small")
+    for start, end in rooms.doors:
+        marker = ">" if end > start else "<"
+        axes.plot(*places[[start, end]].mean(axis=0), marker, color="crimson")

@@ -126,6 +126,12 @@ def test_a_pipeline_can_be_cloned_and_searched(kind):
     assert search.best_estimator_[:2].get_feature_names_out()[-1] == f"{name}25"
 
 
+def test_a_pipeline_takes_transitions_with_a_target():
+    data = collect("Pendulum-v1", 2000)
+    pipeline = make_pipeline(LaplacianBasis(), Ridge()).fit(data, data.rewards)
+    assert pipeline.score(data.observations, data.rewards) > 0.9
+
+
 def test_hand_made_features_by_hand():
     radial = RadialBasis(10, low=-1, high=1).fit(CLOUD).transform([0.0, 1.0])
     np.testing.assert_allclose(-2 * np.log(radial), [0, 5, 2, 1, 4, 1, 0, 5, 2, 1], atol=1e-12)

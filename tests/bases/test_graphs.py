@@ -121,7 +121,10 @@ def test_the_default_graph_ignores_units_offsets_and_constant_columns():
 @pytest.mark.parametrize("env", ["CartPole-v1", "eigenrl/NoisyInvertedPendulum-v0"])
 def test_default_features_are_smooth_and_of_unit_scale_on_the_data(env):
     data = collect(env, 5000)
-    features = LaplacianBasis().fit(data).transform(data.observations)
+    basis = LaplacianBasis().fit(data)
+    features, extension = basis.transform(data.observations), basis.graph_.extension
+    neighbours = extension.nearest(extension.states, 2)[:, 1]
+    assert np.square(basis.features_ - basis.features_[neighbours]).mean() < 0.5  # Noise gives 2.
     assert 0.4 < np.median(features.std(axis=0)) < 1.5
     for column in data.observations.T:
         smooth = np.tanh(column / column.std())
