@@ -46,7 +46,7 @@ class Inverse:
         self.order[places] = np.arange(len(places))
         self._laplacian = reordered(laplacian, self.order)
         self._pattern = factor_pattern(self._laplacian.sparse, is_first)
-        self._move(laplacian.floor * (1 - 1e-5) - 1e-12)
+        self._move(laplacian.floor * (1 - 1e-8) - 1e-12)
 
     @classmethod
     def within(cls, laplacian: Laplacian, max_work: float) -> Self | None:
@@ -82,9 +82,10 @@ class Inverse:
         """Return the eigenvalues of L that have these images."""
         return self.shift + 1 / np.maximum(images, 1e-30)
 
-    def is_blunt(self, window: Window) -> bool:
+    def is_blunt(self, window: Window, patience: float) -> bool:
         """Tell whether the shift is too far below `window` to separate its eigenvalues."""
-        return window.low - self.shift > 3 * (window.high - window.low + window.error) + 1e-11
+        width = window.high - window.low + window.error
+        return window.low - self.shift > 3 * patience * width + 1e-11
 
     def sharpen(self, window: Window, found: FloatArray) -> None:
         """Move the shift up to `window`, as far as no eigenvalue but those `found` is passed."""
@@ -150,9 +151,11 @@ class Polynomial:
         cut = max(high + (high - low) / 5, low + (self._top - low) / (10 * self.degree) ** 2 / 4)
         return cut, math.ceil(math.acosh(_GAIN) / self._angle(low, cut))
 
-    def is_blunt(self, window: Window) -> bool:
+    def is_blunt(self, window: Window, patience: float) -> bool:
         """Tell whether a much higher degree would suit `window`, or it reaches past the cut."""
-        return window.low > self._top or self._design(window)[1] > 2 * self.degree + 2
+        return (
+            window.low > self._top or self._design(window)[1] > 2 * self.degree * patience**0.5 + 2
+        )
 
     def sharpen(self, window: Window, found: FloatArray) -> None:
         """Fit the polynomial to `window`."""

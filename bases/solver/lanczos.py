@@ -10,7 +10,7 @@ from ...envs.arrays import FloatArray
 from .blocks import BLOCK, normalize, overlaps, project_out
 
 _ROUNDING = 2e-16
-_MAX_DRIFT = 1e-6  # The bound is so cautious that the eigenvectors stay orthogonal to 1e-11.
+_MAX_DRIFT = 1e-7  # The bound is so cautious that the eigenvectors stay orthogonal to 1e-10.
 
 
 class Ritz(NamedTuple):

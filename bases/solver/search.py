@@ -123,17 +123,19 @@ def _run(
         ritz = lanczos.ritz()
         values = filter_.eigenvalues(ritz.values)
         # Rounding in the largest image swamps any that is a millionth of it.
-        sound = (ritz.residuals <= _TOLERANCE * ritz.values) & (ritz.values > 1e-6 * ritz.values[0])
+        swamped = ritz.values <= 1e-6 * ritz.values[0]
+        sound = (ritz.residuals <= _TOLERANCE * ritz.values) & ~swamped
         settled = int(np.append(sound & (values < 3), False).argmin())
         complete_below, crowded = _certainty(values[:settled], ritz)
         needed = _needed(found, values, wanted)
-        if settled >= needed or settled == len(values):
+        if settled >= needed or settled == len(values) or (settled and swamped[settled]):
             window = None
             settled = min(settled, needed + wanted * crowded)
             break
         window = _window(filter_, ritz, values, settled, missing - settled)
-        far_off = 3 * settled < 2 * missing or goal > _expected_steps(missing) * 1.3
-        if (far_off and filter_.is_blunt(window)) or goal == max_steps:
+        # A new round starts from nothing, so past the first looks it pays only in a bad case.
+        early = goal < _expected_steps(missing) and 3 * settled < 2 * missing
+        if goal == max_steps or filter_.is_blunt(window, 1 if early else 5):
             break
         goal = min(_next_check(goal, n, missing, needed - settled), max_steps)
     return _Round(

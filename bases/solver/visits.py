@@ -11,7 +11,7 @@ from ...envs.arrays import FloatArray
 from ...envs.compiled import compiled, vectorized
 from ..weights import Matrix
 
-_TOLERANCE = 1e-13  # On each vertex's balance, relative to its visits.
+_TOLERANCE = 1e-12  # On each vertex's balance, relative to its visits.
 _RESTARTS, _STEPS = 6, 150
 _u: Any = np.uint64
 
@@ -32,7 +32,7 @@ def iterate_visits(walk: Matrix, starts: FloatArray) -> FloatArray | None:
         residual = starts + inflow @ visits - visits
         if (np.abs(residual) <= _TOLERANCE * np.abs(visits)).all():
             return visits
-        goal = max(_TOLERANCE / 10 * np.abs(visits).min(), 2 * _TOLERANCE * np.abs(residual).max())
+        goal = max(_TOLERANCE / 10 * np.abs(visits).min(), _TOLERANCE * np.abs(residual).max())
         visits += _bicgstab(*halves, residual / staying, goal)
     return None
 
