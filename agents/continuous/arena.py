@@ -14,6 +14,7 @@ from .simulation import Model, play
 MAX_HORIZON = 1000
 _USUAL_HORIZON, _LEAST_HORIZON = 500, 100
 _SEARCH_CAUTION, _SCORE_CAUTION = 1e-2, 1e-3
+_STRESS = 2.5
 _PILOT, _MAX_EPISODES = 3, 100
 
 
@@ -21,7 +22,8 @@ class Arena:
     """Simulated episodes from real starts. A score is a return in which late steps count half.
 
     A rollout that leaves the range of the data risks being lost. In a task that only asks to stay
-    alive, all good policies tie; there, straying from the start is a small risk too.
+    alive, all good policies tie; there, straying from the start is a small risk too, and the noise
+    is made stronger, so that a policy that would fail once in thousands of steps shows it soon.
 
     Attributes:
         weights: the weight of each step's reward in a score.
@@ -49,6 +51,8 @@ class Arena:
         if self.hurried:  # The way out may lie beyond the data, and the model's bounds suffice.
             self._limits[:2] = model.axes[2:4, :-1]
         self._survival = bool(fatal and lowest == highest)
+        if self._survival:
+            self._model = model._replace(residuals=_STRESS * model.residuals)
 
     def scores(self, policies: list[LinearQ], budget: int) -> FloatArray:
         """Score `policies` on the same episodes, of about `budget` steps for the quickest."""
