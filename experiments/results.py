@@ -85,7 +85,7 @@ class Comparison:
             if self.threshold is not None:
                 axes.axhline(self.threshold, color="gray", linestyle=":")
         panels[0].set_ylabel("mean return, with 95% interval")
-        panels[0].legend(lines, [literal(agent) for agent in self.agents])
+        figure.legend(lines, [literal(agent) for agent in self.agents], loc="outside right")
         figure.suptitle(literal(self.env))
         if path is not None:
             save_figure(figure, path)
