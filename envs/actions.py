@@ -30,4 +30,4 @@ def action_indices(actions: Any, first: int, count: int, n_envs: int) -> IntArra
         )
     for extreme in array.min(), array.max():
         action_index(int(extreme), first, count)
-    return np.subtract(array, first, dtype=np.int64, casting="unsafe")
+    return array.astype(np.int64, copy=False) - first

@@ -34,7 +34,7 @@ def grid_frame(
     scale = int(np.clip(_LONGEST_SIDE // max(shape), 1, 32))
     pixels = _kinds(shape, cells, goals, agent).repeat(scale, axis=0).repeat(scale, axis=1)
     depth = max(scale // 4, 1)
-    heights, depths = np.ogrid[-1 : 1 : scale * 1j, 0 : 1 : 2 * depth * 1j]  # type: ignore[misc]
+    heights, depths = np.ogrid[-1 : 1 : scale * 1j, 0 : 1 : 2 * depth * 1j]
     for (row, column), sign in zip(*_partition(cells, moves), strict=True):
         band, edge = pixels[row * scale : (row + 1) * scale], (column + 1) * scale
         if sign == "|":

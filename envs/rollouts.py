@@ -85,7 +85,7 @@ def _collect_single(
             n_episodes -= 1
         if not (n_steps and n_episodes):
             columns = [np.array(steps[i::6]) for i in range(6)]
-            return Transitions(*columns, env.observation_space, env.action_space)  # type: ignore[call-arg]
+            return _transitions(columns, env.observation_space, env.action_space)
         if ended:
             observation = env.reset()[0]
             before, length = keep(observation), 0
@@ -120,7 +120,11 @@ def _collect_batched(
     columns = [column.take(order, axis=0) for column in columns]
     if isinstance(codec.space, spaces.Box) and codec.space.dtype == np.float32:
         columns[0], columns[3] = columns[0].astype(np.float32), columns[3].astype(np.float32)
-    return Transitions(*columns, codec.space, stepper.action_space)  # type: ignore[call-arg]
+    return _transitions(columns, codec.space, stepper.action_space)
+
+
+def _transitions(columns: list[Any], *both_spaces: Space[Any]) -> Transitions:
+    return Transitions(*columns, *both_spaces)
 
 
 def _actor(

@@ -40,7 +40,7 @@ def write_csv(path: PathLike, rows: Sequence[Row]) -> None:
     """Write records under a header. Text that a spreadsheet would run as a formula gets a `'`."""
     names = column_names(rows)
     text = io.StringIO()
-    lines = [names, *([row.get(name) for name in names] for row in rows)]
+    lines: list[list[Any]] = [names, *([row.get(name) for name in names] for row in rows)]
     csv.writer(text).writerows(map(_inert, line) for line in lines)
     with atomic_write(path) as file:
         file.write(text.getvalue().encode())
