@@ -14,7 +14,7 @@ from .simulation import Model, play
 MAX_HORIZON = 1000
 _USUAL_HORIZON, _LEAST_HORIZON = 500, 100
 _SEARCH_CAUTION, _SCORE_CAUTION = 1e-2, 1e-3
-_STRESS = 2.5
+_STRESS, _STRESSES = 1.4, 3
 _PILOT, _MAX_EPISODES = 3, 100
 
 
@@ -22,8 +22,7 @@ class Arena:
     """Simulated episodes from real starts. A score is a return in which late steps count half.
 
     A rollout that leaves the range of the data risks being lost. In a task that only asks to stay
-    alive, all good policies tie; there, straying from the start is a small risk too, and the noise
-    is made stronger, so that a policy that would fail once in thousands of steps shows it soon.
+    alive, all good policies tie; there, straying from the start is a small risk too.
 
     Attributes:
         weights: the weight of each step's reward in a score.
@@ -51,8 +50,17 @@ class Arena:
         if self.hurried:  # The way out may lie beyond the data, and the model's bounds suffice.
             self._limits[:2] = model.axes[2:4, :-1]
         self._survival = bool(fatal and lowest == highest)
-        if self._survival:
-            self._model = model._replace(residuals=_STRESS * model.residuals)
+
+    def stress(self, q: LinearQ) -> None:
+        """In a task of staying alive, raise the noise for as long as `q` lasts its episodes.
+
+        A policy that would fall once in thousands of steps then falls soon enough to be seen.
+        """
+        for _ in range(_STRESSES * self._survival):
+            steps = self._play(q, _table(q, q.weights), self._episodes(_PILOT, 0.0))[1]
+            if steps < _PILOT * len(self.weights):
+                return
+            self._model = self._model._replace(residuals=_STRESS * self._model.residuals)
 
     def scores(self, policies: list[LinearQ], budget: int) -> FloatArray:
         """Score `policies` on the same episodes, of about `budget` steps for the quickest."""

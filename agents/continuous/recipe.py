@@ -183,6 +183,8 @@ def _contest(
             each.predicted = predicted
         return survivors(pool)
 
+    if old:
+        arena.stress(safest(old).values)
     pool = score(old + new)
     parent = most_promising(pool)
     improved = [Candidate(values, parent.plan) for values in arena.improve(parent.values, effort)]
