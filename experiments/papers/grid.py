@@ -45,8 +45,9 @@ def trial(
     """Make one run: learn from 800 random episodes, with the first few features of each basis."""
     records: list[Row] = []
     for goal in goals:
-        env = gym.make(TWO_ROOMS, goal=goal, max_episode_steps=20)
-        mdp, data = TabularMDP.from_env(env), collect(env, n_episodes=800, seed=seed)
+        env = gym.make(TWO_ROOMS, goal=goal)
+        copies = gym.make_vec(TWO_ROOMS, 800, goal=goal, max_episode_steps=20)
+        mdp, data = TabularMDP.from_env(env), collect(copies, n_episodes=800, seed=seed)
         states = np.arange(mdp.n_states)
         for name, basis in bases.items():
             table = basis.fit(data).transform(states)
