@@ -106,7 +106,8 @@ def main():
     for size in args.pairs:
         results = [measure(family, int(size), args) for family in args.families]
         print_table([row for row, _ in results], "Exact minimization")
-        print_table([row for _, rows in results for row in rows], "Solving")
+        if args.gammas:
+            print_table([row for _, rows in results for row in rows], "Solving")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"Peak memory, model building included: {peak:.2f} GiB")
 
