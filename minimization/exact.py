@@ -142,4 +142,5 @@ def _equal(
 
 @kernel
 def _close(first: float, second: float, floor: float) -> bool:
-    return abs(first - second) <= RELATIVE * max(abs(first), abs(second)) + floor
+    # The smaller magnitude keeps a finite reward from being close to one that is not offered.
+    return abs(first - second) <= RELATIVE * min(abs(first), abs(second)) + floor

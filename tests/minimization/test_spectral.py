@@ -84,6 +84,11 @@ def test_rewards_veto_a_symmetry_of_the_graph():
         assert minimize(mdp, method="spectral").mdp.n_states == blocks
 
 
+def test_an_action_that_is_not_offered_is_no_counterpart():
+    reduction = minimize(terminal((-np.inf, 1), (1, -np.inf)), method="spectral")
+    assert reduction.action_map.tolist() == [[-1, 1], [1, -1]]
+
+
 def test_it_misses_equivalent_states_that_are_entered_differently():
     mdp = TabularMDP([[[0, 1, 0]], [[0, 0, 0]], [[0, 0, 0]]], [[0], [1], [1]], [[0], [1], [1]])
     assert minimize(mdp, method="spectral").mdp.n_states == 3
