@@ -133,8 +133,9 @@ def _run(
             settled = min(settled, needed + wanted * crowded)
             break
         window = _window(filter_, ritz, values, settled, missing - settled)
-        # A new round starts from nothing, so past the first looks it pays only in a bad case.
-        early = goal < _expected_steps(missing) and 3 * settled < 2 * missing
+        # A new round starts from nothing, so a late new factor pays only in a bad case.
+        late = isinstance(filter_, Inverse) and goal >= _expected_steps(missing)
+        early = 3 * settled < 2 * missing and not late
         if goal == max_steps or filter_.is_blunt(window, 1 if early else 5):
             break
         goal = min(_next_check(goal, n, missing, needed - settled), max_steps)
