@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..bases.extensions import state_keys
 from ..envs.archive import State
 from ..envs.arrays import FloatArray
 from .continuous.lattice import lattice_steps
@@ -11,6 +12,7 @@ from .recipe import Recipe, Spectrum, Task
 from .values import LinearQ
 
 WARM_UP_STEPS = 40
+_FEW = 0.4  # Distinct observations for each step.
 _KINDS = {"discrete": DiscreteRecipe, "continuous": ContinuousRecipe}
 
 
@@ -65,5 +67,6 @@ class AutomaticRecipe(Recipe):
         if self._task.codec.discrete:
             return "discrete"
         steps = self._task.experience.steps
-        on_lattice = np.isfinite(lattice_steps(np.concatenate([steps.rows, steps.next_rows])))
-        return "discrete" if on_lattice.all() else "continuous"
+        rows = np.concatenate([steps.rows, steps.next_rows])
+        few = len(np.unique(state_keys(self._task.codec, rows))) <= _FEW * len(steps.rows)
+        return "discrete" if few or np.isfinite(lattice_steps(rows)).all() else "continuous"

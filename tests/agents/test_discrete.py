@@ -51,6 +51,7 @@ def test_spaces_that_start_above_zero():
         (spaces.MultiBinary(70), lambda s: np.eye(70, dtype=np.int8)[5 * s]),
         (spaces.Tuple([spaces.Discrete(4)] * 2), lambda s: divmod(s, 4)),
         (spaces.Box(0, 4, (2,), np.int64), lambda s: np.array(divmod(s, 4))),
+        (spaces.Box(-1, 1, (2,)), lambda s: np.sin(np.float32([s, s * s]))),
         (spaces.Box(-1, 1, (2,)), lambda s: np.float32(divmod(s, 4)) / 7 - 0.3),
         (
             spaces.Dict(a=spaces.Box(0, 4, (1,)), b=spaces.Discrete(4)),
