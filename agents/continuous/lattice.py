@@ -10,7 +10,7 @@ _MAX_LEVELS = 64
 def lattice_steps(rows: FloatArray) -> FloatArray:
     """Return the spacing of each column's values: 0 for a constant, and inf for no lattice.
 
-    >>> lattice_steps(np.array([[0.5, 3, 0.1], [1.5, 3, 0.25], [2.0, 3, 0.7]] * 4)).tolist()
+    >>> lattice_steps(np.array([[0.5, 3, 0.1], [1.5, 3, 0.25], [2.0, 3, 0.77]] * 4)).tolist()
     [0.5, 0.0, inf]
     """
     return np.array([_spacing(column) for column in rows.T])
