@@ -4,6 +4,7 @@ import json
 import math
 import os
 import shutil
+import tokenize
 import uuid
 import zipfile
 import zlib
@@ -30,9 +31,12 @@ _DAMAGE = (
     EOFError,
     LookupError,
     MemoryError,
+    OSError,  # A damaged offset makes zipfile seek outside the file.
     RuntimeError,
+    SyntaxError,
     TypeError,
     ValueError,
+    tokenize.TokenError,
     zipfile.BadZipFile,
     zlib.error,
 )
