@@ -35,6 +35,13 @@ def state_keys(codec: ObservationCodec, rows: FloatArray) -> NDArray[Any]:
     return np.ascontiguousarray(rows + 0.0).view(f"V{8 * codec.size}")[:, 0]
 
 
+def rows_like(states: FloatArray, rows: FloatArray) -> FloatArray:
+    """Return `rows` as compiled code needs them: contiguous floats, as wide as `states`."""
+    if rows.shape[1:] != states.shape[1:]:
+        raise ValueError(f"rows have shape {rows.shape}, not (batch, {states.shape[1]})")
+    return np.ascontiguousarray(rows, dtype=np.float64)
+
+
 class Lookup:
     """Each state is a vertex. An unseen state gets the mean over the vertices.
 
@@ -111,7 +118,9 @@ class NeighborMean:
 
     def nearest(self, rows: FloatArray, count: int = 1) -> IntArray:
         """Return the `count` nearest vertices of each row, nearest first."""
-        return self._nearest(*self._index, self._checked(rows), min(count, len(self.states)))
+        return self._nearest(
+            *self._index, rows_like(self.states, rows), min(count, len(self.states))
+        )
 
     def interpolate(self, table: FloatArray, rows: FloatArray) -> FloatArray:
         """Return the weighted mean of the rows of `table` around each row."""
@@ -119,12 +128,7 @@ class NeighborMean:
             raise ValueError(f"table has shape {table.shape} for {len(self.states)} vertices")
         table = np.ascontiguousarray(table, dtype=np.float64)
         sigma = float(self.sigma or 0.0)
-        return self._mean(*self._index, self._checked(rows), self._count, sigma, table)
-
-    def _checked(self, rows: FloatArray) -> FloatArray:
-        if rows.shape[1:] != self.scale.shape:
-            raise ValueError(f"rows have shape {rows.shape}, not (batch, {len(self.scale)})")
-        return np.ascontiguousarray(rows, dtype=np.float64)
+        return self._mean(*self._index, rows_like(self.states, rows), self._count, sigma, table)
 
     def to_state(self) -> State:
         """Return what `from_state` needs."""

@@ -10,6 +10,7 @@ from ..envs.arrays import FloatArray
 from ..envs.checks import check_finite
 from ..envs.compiled import vectorized
 from ..envs.spaces import ObservationCodec
+from .extensions import rows_like
 
 _FAR = 1e9
 
@@ -55,17 +56,12 @@ class SmoothKernel:
 
     def design(self, rows: FloatArray) -> tuple[NDArray[np.float32], FloatArray]:
         """Return each row's kernel weights and coordinates, and the weights' sum before scaling."""
-        return _design(*self.frame, self._checked(rows))
+        return _design(*self.frame, rows_like(self.states, rows))
 
     def interpolate(self, table: FloatArray, rows: FloatArray) -> FloatArray:
         """Carry a (vertices, m) `table` over to `rows`."""
         coefficients = np.ascontiguousarray(self.coefficients(table).T)
-        return _combine(*self.frame, self._checked(rows), coefficients)
-
-    def _checked(self, rows: FloatArray) -> FloatArray:
-        if rows.shape[1:] != self.states.shape[1:]:
-            raise ValueError(f"rows have shape {rows.shape}, not (batch, {self.states.shape[1]})")
-        return np.ascontiguousarray(rows, dtype=np.float64)
+        return _combine(*self.frame, rows_like(self.states, rows), coefficients)
 
     def to_state(self) -> State:
         """Return what `from_state` needs."""
@@ -85,6 +81,11 @@ def bump(square: Any) -> Any:
     value *= value
     value *= value
     return value * value
+
+
+def bump_distances(heights: FloatArray) -> FloatArray:
+    """Return the distances, in kernel widths, at which `bump` has these `heights`."""
+    return np.asarray(np.sqrt(16 * np.maximum(heights**-0.125 - 1, 0)))
 
 
 @vectorized

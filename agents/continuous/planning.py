@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ...bases.kernel import bump_distances
 from ...envs.arrays import FloatArray
 from ..recipe import Task
 from .representation import KERNEL_WIDTH, Representation
@@ -59,7 +60,7 @@ class Planner:
         """Return the weights of Q*; to a wary plan, leaving the known states is worth `loss`."""
         rewards, discounts, features, closeness, _ = self._backup(plan)
         if plan.wary:
-            distances = KERNEL_WIDTH * np.sqrt(16 * np.maximum(closeness**-0.125 - 1, 0))
+            distances = KERNEL_WIDTH * bump_distances(closeness)
             kept = np.exp(-_WARINESS * np.maximum(distances - 1.5, 0) ** 2)
             rewards, discounts = rewards + discounts * (1 - kept) * loss, discounts * kept
         ongoing, final = self._model.axes[2:4, -1], self._model.final_rewards

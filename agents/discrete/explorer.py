@@ -62,22 +62,19 @@ class Explorer:
         state, self._state = self._state, self.counts.number(next_row)
         self.counts.add(state, self._action, reward, self._state, terminated)
         visits = self._coverage.update(state, self._action)
-        if visits == 1 and state < len(self._policy):
-            self._policy[state] = -1
         self._discovery += 0.01 * ((visits == 1) - self._discovery)
         if visits == 1:
             self._news_at = self.counts.n_steps
+            if state < len(self._policy):
+                self._policy[state] = -1
         return self.counts.n_steps - self._news_at > max(_LONG_EPISODE, 4 * self.counts.n_states)
 
     def _begin_period(self) -> None:
         counts, self._policy = self.counts, []
+        sweeps = 0
         if self._discovery > _DISCOVERY_RATE:
             self._covering = 0
-        sweeps = 0
-        if (
-            self._discovery <= _DISCOVERY_RATE
-            and self._covering >= _COVERAGE_SHARE * counts.n_steps
-        ):
+        elif self._covering >= _COVERAGE_SHARE * counts.n_steps:
             sweeps = self._sample_policy()
         if not self._policy:
             sweeps += self._coverage.plan()
