@@ -10,12 +10,12 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..bases.protocol import Basis
-from ..envs.archive import PathLike, State, open_archive, save_archive
-from ..envs.arrays import FloatArray
-from ..envs.checks import check_count, check_fraction
-from ..envs.making import spawn_seeds
-from ..envs.spaces import ObservationCodec, space_from_state, space_to_state
-from ..envs.transitions import Transitions
+from ..core.archive import PathLike, State, open_archive, save_archive
+from ..core.arrays import FloatArray
+from ..core.checks import check_count, check_fraction
+from ..core.seeds import spawn_seeds
+from ..core.spaces import ObservationCodec, space_from_state, space_to_state
+from ..envs.data.transitions import Transitions
 from .callbacks import after_each_step
 from .episodes import Player
 from .experience import Experience, Steps

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..bases.extensions import state_keys
-from ..envs.archive import State
-from ..envs.arrays import FloatArray
+from ..bases.extensions.vertices import state_keys
+from ..core.archive import State
+from ..core.arrays import FloatArray
 from .continuous.lattice import lattice_steps
 from .continuous.recipe import ContinuousRecipe
 from .discrete.recipe import DiscreteRecipe

@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from ..envs.arrays import FloatArray
+from ..core.arrays import FloatArray
 from .recipe import Recipe, Task
 
 

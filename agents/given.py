@@ -4,7 +4,7 @@ import copy
 from typing import Any
 
 from ..bases.protocol import Basis, is_fitted
-from ..envs.arrays import FloatArray
+from ..core.arrays import FloatArray
 from .discrete.explorer import Explorer
 from .lspi import distinct_edges, lspi_weights
 from .recipe import Recipe, Task

@@ -4,9 +4,9 @@ from typing import Any
 
 from gymnasium import Space, spaces
 
+from ..core.spaces import ObservationCodec
+from ..envs.data.transitions import Transitions
 from ..envs.making import as_env
-from ..envs.spaces import ObservationCodec
-from ..envs.transitions import Transitions
 from .experience import Steps
 from .recipe import Task
 

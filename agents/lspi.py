@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..bases.extensions import state_keys
-from ..envs.arrays import FloatArray, IntArray
-from ..envs.checks import check_memory
-from ..envs.spaces import ObservationCodec
+from ..bases.extensions.vertices import state_keys
+from ..core.arrays import FloatArray, IntArray
+from ..core.checks import check_memory
+from ..core.spaces import ObservationCodec
 from .experience import Steps
 
 STEADY_RIDGE = 0.1

@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from gymnasium import spaces
 
-from ..bases.graphs import StateGraph
-from ..envs.archive import State
-from ..envs.arrays import FloatArray
-from ..envs.spaces import ObservationCodec
-from ..envs.transitions import Transitions
+from ..bases.graphs.builders import StateGraph
+from ..core.archive import State
+from ..core.arrays import FloatArray
+from ..core.spaces import ObservationCodec
+from ..envs.data.transitions import Transitions
 from .experience import Experience
 from .values import LinearQ
 

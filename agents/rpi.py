@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from ..bases.eigenpairs import laplacian_eigenpairs
-from ..bases.graphs import StateGraph, TransitionGraph
+from ..bases.graphs.builders import StateGraph, TransitionGraph
+from ..bases.graphs.neighbor_graphs import PrunedNeighborGraph
 from ..bases.kinds import as_basis
 from ..bases.laplacian_basis import LaplacianBasis
-from ..bases.neighbor_graphs import PrunedNeighborGraph
 from ..bases.protocol import Basis, NotFittedError, is_fitted
-from ..envs.archive import State
-from ..envs.arrays import FloatArray
-from ..envs.checks import check_fraction
-from ..envs.spaces import ObservationCodec
+from ..bases.solver.eigenpairs import laplacian_eigenpairs
+from ..core.archive import State
+from ..core.arrays import FloatArray
+from ..core.checks import check_fraction
+from ..core.spaces import ObservationCodec
 from .agent import Agent
 from .automatic import AutomaticRecipe
 from .given import MixedSampling, OptimisticSampling, RandomSampling

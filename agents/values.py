@@ -8,10 +8,10 @@ from ..bases.kinds import basis_from_state
 from ..bases.laplacian_basis import LaplacianBasis
 from ..bases.patches import PatchBasis
 from ..bases.protocol import BaseBasis, Basis
-from ..envs.archive import State
-from ..envs.arrays import FloatArray
-from ..envs.checks import check_finite
-from ..envs.spaces import ObservationCodec
+from ..core.archive import State
+from ..core.arrays import FloatArray
+from ..core.checks import check_finite
+from ..core.spaces import ObservationCodec
 
 
 def features_of(basis: Basis, codec: ObservationCodec, rows: FloatArray) -> FloatArray:

@@ -1,5 +1,6 @@
 from . import agents as agents
 from . import bases as bases
+from . import core as core
 from . import envs as envs
 from . import experiments as experiments
 from . import minimization as minimization

@@ -9,12 +9,12 @@ import numpy as np
 from gymnasium import Space, spaces
 from scipy.spatial.distance import cdist
 
-from ..envs.archive import State
-from ..envs.arrays import FloatArray
-from ..envs.checks import check_count, check_finite, check_memory
-from ..envs.spaces import ObservationCodec
+from ..core.archive import State
+from ..core.arrays import FloatArray
+from ..core.checks import check_count, check_finite, check_memory
+from ..core.spaces import ObservationCodec
+from .graphs.samples import Samples
 from .protocol import BaseBasis
-from .samples import Samples
 
 _MAX_FEATURES = 2**16
 

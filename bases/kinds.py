@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
-from ..envs.archive import State
-from ..envs.arrays import FloatArray
-from ..envs.spaces import ObservationCodec
+from ..core.archive import State
+from ..core.arrays import FloatArray
+from ..core.spaces import ObservationCodec
 from .handmade import FourierBasis, RadialBasis, TableBasis
 from .laplacian_basis import LaplacianBasis
 from .patches import PatchBasis

@@ -7,19 +7,19 @@ import numpy as np
 from gymnasium import Space
 from scipy import sparse
 
-from ..envs.archive import State
-from ..envs.arrays import FloatArray
-from ..envs.checks import check_count, check_finite
-from ..envs.spaces import ObservationCodec
-from .eigenpairs import laplacian_eigenpairs
-from .extensions import MAX_LANDMARKS, Lookup, NeighborMean
-from .graphs import GraphBuilder, StateGraph, TransitionGraph
-from .kernel import SmoothKernel
-from .laplacians import Normalization, check_form
-from .neighbor_graphs import LandmarkGraph, PrunedNeighborGraph
+from ..core.archive import State
+from ..core.arrays import FloatArray
+from ..core.checks import check_count, check_finite
+from ..core.spaces import ObservationCodec
+from .extensions.kernel import SmoothKernel
+from .extensions.vertices import MAX_LANDMARKS, Lookup, NeighborMean
+from .graphs.builders import GraphBuilder, StateGraph, TransitionGraph
+from .graphs.laplacians import Normalization, check_form
+from .graphs.neighbor_graphs import LandmarkGraph, PrunedNeighborGraph
+from .graphs.samples import Samples
+from .graphs.weights import check_weights
 from .protocol import BaseBasis
-from .samples import Samples
-from .weights import check_weights
+from .solver.eigenpairs import laplacian_eigenpairs
 
 # What a file may name. A builder is a dataclass of JSON values; an extension has `to_state()` and
 # `from_state(state, codec)`.

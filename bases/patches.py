@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..envs.archive import State
-from ..envs.arrays import FloatArray
-from ..envs.checks import check_count, check_finite, check_memory
-from ..envs.spaces import ObservationCodec
-from .extensions import Lookup
-from .graphs import TransitionGraph
-from .laplacians import graph_laplacian
+from ..core.archive import State
+from ..core.arrays import FloatArray
+from ..core.checks import check_count, check_finite, check_memory
+from ..core.spaces import ObservationCodec
+from .extensions.vertices import Lookup
+from .graphs.builders import TransitionGraph
+from .graphs.laplacians import graph_laplacian
+from .graphs.samples import Samples
 from .protocol import BaseBasis
-from .samples import Samples
 
 
 @dataclass(eq=False)

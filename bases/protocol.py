@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
-from ..envs.archive import PathLike, State, open_archive, save_archive
-from ..envs.arrays import FloatArray
-from ..envs.spaces import ObservationCodec, space_from_state, space_to_state
-from .samples import Samples, as_samples, column_ranges
+from ..core.archive import PathLike, State, open_archive, save_archive
+from ..core.arrays import FloatArray
+from ..core.spaces import ObservationCodec, space_from_state, space_to_state
+from .graphs.samples import Samples, as_samples, column_ranges
 
 
 @runtime_checkable

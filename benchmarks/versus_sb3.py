@@ -24,8 +24,8 @@ import yaml
 from versus_tasks import TASKS
 
 import eigenrl
-from eigenrl.envs.archive import atomic_write
-from eigenrl.experiments.curves import (
+from eigenrl.core.archive import atomic_write
+from eigenrl.experiments.comparing.curves import (
     Point,
     Stepwise,
     at_checkpoints,
@@ -61,7 +61,7 @@ def tuned(algorithm, env_id):
     """Return RL Zoo's peer for the task, and the steps that its schedules span."""
     from stable_baselines3.common.utils import LinearSchedule
 
-    from eigenrl.experiments.peers import Peer
+    from eigenrl.experiments.comparing.peers import Peer
 
     settings = zoo_settings(algorithm, env_id)
     for key, value in settings.items():
@@ -99,7 +99,7 @@ def plan(task, agent, runs):
     """Return the contender, the steps to plan for, and its schedule."""
     if agent == "RPI":
         return Stepwise(eigenrl.RPI), OVERTIME * task.budget, partial(rpi_schedule, task)
-    from eigenrl.experiments.peers import Peer
+    from eigenrl.experiments.comparing.peers import Peer
 
     algorithm = agent.removesuffix("-zoo")
     cap = task.cap

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 import eigenrl
-from eigenrl.envs.making import spawn_seeds
+from eigenrl.core.seeds import spawn_seeds
 from eigenrl.envs.registration import PENDULUM, TWO_ROOMS
 from eigenrl.experiments.evaluation import Episodes, exact_return, horizon_of, tabulate
 

@@ -1,7 +1,7 @@
+from .data.rollouts import collect as collect
+from .data.transitions import Transitions as Transitions
 from .grids import DirectedTwoRoom as DirectedTwoRoom
 from .grids import Maze as Maze
-from .mdp import TabularMDP as TabularMDP
+from .models.mdp import TabularMDP as TabularMDP
 from .pendulum import NoisyInvertedPendulum as NoisyInvertedPendulum
-from .rollouts import collect as collect
 from .tabular import TabularEnv as TabularEnv
-from .transitions import Transitions as Transitions

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import IntArray
+from ..core.arrays import IntArray
 
 
 def action_index(action: Any, first: int, count: int) -> int:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import BoolArray, IntArray
-from .checks import check_count, check_fraction, check_memory
+from ..core.arrays import BoolArray, IntArray
+from ..core.checks import check_count, check_fraction, check_memory
 from .layout import FOUR_ROOMS, read_layout
 from .outcomes import Outcomes
 from .rendering import grid_frame, grid_text

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from .checks import check_memory
+from ..core.checks import check_memory
 
 FOUR_ROOMS = """
 #############

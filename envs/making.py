@@ -1,11 +1,8 @@
-"""Environments from ids, and independent seeds from one."""
+"""Environments from ids."""
 
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
-
-from .checks import check_count
 
 
 def as_env(env: Any, **kwargs: Any) -> Any:
@@ -21,10 +18,3 @@ def as_env(env: Any, **kwargs: Any) -> Any:
             f"expected a Gymnasium environment or a registered id, not {type(made).__name__}"
         )
     return made
-
-
-def spawn_seeds(seed: int | None, n: int) -> list[int]:
-    """Return `n` seeds whose random streams are independent of each other and of `seed`'s."""
-    entropy = None if seed is None else check_count("seed", seed, minimum=0)
-    # 31 bits leave room for the offsets that vector environments add.
-    return [int(s.generate_state(1)[0]) >> 1 for s in np.random.SeedSequence(entropy).spawn(n)]

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import BoolArray, FloatArray, IntArray
+from ..core.arrays import BoolArray, FloatArray, IntArray
 
 if TYPE_CHECKING:
-    from .mdp import TabularMDP
+    from .models.mdp import TabularMDP
 
 Table: TypeAlias = dict[int, dict[int, list[tuple[float, int, float, bool]]]]
 
@@ -60,7 +60,7 @@ class Outcomes:
         """Return the model with these outcomes."""
         from scipy.sparse import csr_array
 
-        from .mdp import TabularMDP
+        from .models.mdp import TabularMDP
 
         def expected(values: NDArray[Any]) -> FloatArray:
             sums = np.add.reduceat(self.probabilities * values, self.bounds[:-1])

@@ -11,8 +11,8 @@ from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
+from ..core.arrays import BoolArray, FloatArray, IntArray
 from .actions import action_index
-from .arrays import BoolArray, FloatArray, IntArray
 from .rendering import pendulum_frame
 from .simulator import Simulator, States
 

@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import IntArray
+from ..core.arrays import IntArray
 
 Frame: TypeAlias = NDArray[np.uint8]
 

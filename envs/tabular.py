@@ -8,14 +8,14 @@ from gymnasium import Space
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Discrete
 
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.checks import check_count
 from .actions import action_index
-from .arrays import BoolArray, FloatArray, IntArray
-from .checks import check_count
 from .outcomes import Outcomes, Table
 from .simulator import Simulator, States
 
 if TYPE_CHECKING:
-    from .mdp import TabularMDP
+    from .models.mdp import TabularMDP
 
 
 class TabularEnv(Simulator):

@@ -9,9 +9,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.checks import check_count, check_memory
 from .actions import action_indices
-from .arrays import BoolArray, FloatArray, IntArray
-from .checks import check_count, check_memory
 from .grids import DirectedTwoRoom, Maze
 from .pendulum import NoisyInvertedPendulum
 from .registration import TIME_LIMITS

@@ -1,4 +1,4 @@
-from .comparison import compare as compare
-from .curves import Stepwise as Stepwise
-from .peers import Peer as Peer
-from .results import Comparison as Comparison
+from .comparing.comparison import compare as compare
+from .comparing.curves import Stepwise as Stepwise
+from .comparing.peers import Peer as Peer
+from .comparing.results import Comparison as Comparison

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from .options import whole_number
+from .commands.options import whole_number
 
 COMMANDS = {
     "train": "train RPI on an environment and measure its return",

@@ -9,10 +9,10 @@ import numpy as np
 from gymnasium import Space, spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from ..envs.arrays import FloatArray, IntArray
+from ..core.arrays import FloatArray, IntArray
 
 if TYPE_CHECKING:
-    from ..envs.mdp import TabularMDP
+    from ..envs.models.mdp import TabularMDP
 
 EnvMaker: TypeAlias = Callable[[], Any]
 Policy: TypeAlias = Callable[[list[Any]], Any]

@@ -1,7 +1,7 @@
 from .minimizing import minimize as minimize
 from .reduction import Reduction as Reduction
-from .solving import Solution as Solution
-from .solving import policy_values as policy_values
-from .solving import solve as solve
+from .solvers.solving import Solution as Solution
+from .solvers.solving import policy_values as policy_values
+from .solvers.solving import solve as solve
 from .spectral.route import SpectralSettings as SpectralSettings
 from .wrappers import MinimizedEnv as MinimizedEnv

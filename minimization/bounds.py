@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..envs.arrays import BoolArray, FloatArray, IntArray
-from ..envs.mdp import TabularMDP
-from .discounted import discounted_optimum
-from .rows import EPSILON, model_rows
-from .solving import policy_values, solve
-from .sweeps import advantages
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..envs.models.mdp import TabularMDP
+from .solvers.discounted import discounted_optimum
+from .solvers.rows import EPSILON, model_rows
+from .solvers.solving import policy_values, solve
+from .solvers.sweeps import advantages
 
 
 def residual_bound(

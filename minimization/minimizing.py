@@ -2,12 +2,12 @@
 
 from typing import Any, Literal
 
-from ..envs.checks import check_fraction
-from ..envs.mdp import Model, as_mdp
-from .approximate import pooled_reduction
-from .clustering import close_leaders
-from .exact import exact_reduction
+from ..core.checks import check_fraction
+from ..envs.models.mdp import Model, as_mdp
 from .reduction import Reduction
+from .refinement.approximate import pooled_reduction
+from .refinement.clustering import close_leaders
+from .refinement.exact import exact_reduction
 
 METHODS = ("refinement", "spectral")
 

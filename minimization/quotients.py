@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..envs.arrays import FloatArray, IntArray
-from ..envs.mdp import TabularMDP
-from ..envs.mdp_arrays import Matrix, compact_matrix
+from ..core.arrays import FloatArray, IntArray
+from ..envs.models.canonical import Matrix, compact_matrix
+from ..envs.models.mdp import TabularMDP
 from .reduction import Reduction
-from .rows import Indices, Rows, indices, kernel, signed, unsigned
+from .solvers.rows import Indices, Rows, indices, kernel, signed, unsigned
 
 
 def identity(mdp: TabularMDP) -> Reduction:

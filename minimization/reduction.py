@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..envs.arrays import IntArray
-from ..envs.checks import check_fraction
-from ..envs.mdp import TabularMDP
+from ..core.arrays import IntArray
+from ..core.checks import check_fraction
+from ..envs.models.mdp import TabularMDP
 from .bounds import residual_bound, tight_loss_bound, undiscounted_loss
-from .policies import policy_actions
-from .rows import model_rows
-from .solving import Solution, solve
-from .sweeps import advantages
+from .solvers.policies import policy_actions
+from .solvers.rows import model_rows
+from .solvers.solving import Solution, solve
+from .solvers.sweeps import advantages
 
 _TIE = 2e-6
 

@@ -6,8 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Discrete
 
+from ..core.spaces import ObservationCodec
 from ..envs.making import as_env
-from ..envs.spaces import ObservationCodec
 from .reduction import Reduction
 
 

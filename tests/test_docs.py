@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-import eigenrl
 from eigenrl.experiments.cli import main, parse
 
 ROOT = Path(__file__).parents[1]
@@ -52,10 +51,12 @@ def test_the_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("part", ["agents", "bases", "envs", "experiments", "minimization"])
+@pytest.mark.parametrize("part", ["agents", "bases", "core", "envs", "experiments", "minimization"])
 def test_the_docstrings_examples(part, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    found = pkgutil.walk_packages(getattr(eigenrl, part).__path__, f"eigenrl.{part}.")
+    found = pkgutil.walk_packages(
+        importlib.import_module(f"eigenrl.{part}").__path__, f"eigenrl.{part}."
+    )
     modules = [importlib.import_module(module.name) for module in found]
     assert modules
     assert [module.__name__ for module in modules if doctest.testmod(module).failed] == []

@@ -11,7 +11,7 @@ import pytest
 
 import eigenrl
 
-PARTS = ("agents", "bases", "envs", "experiments", "minimization")
+PARTS = ("agents", "bases", "core", "envs", "experiments", "minimization")
 
 
 def python(script, cwd, **variables):
@@ -78,7 +78,7 @@ def test_enormous_requests_are_refused_under_a_memory_cap(tmp_path):
     script = """
         import resource, zipfile
         import gymnasium as gym, numpy as np, eigenrl
-        from eigenrl.envs.archive import open_archive, save_archive
+        from eigenrl.core.archive import open_archive, save_archive
 
         def load_claiming(n_bytes):
             save_archive("small.npz", "model", {"table": np.zeros(1)})

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.arrays import FloatArray
+from ...core.arrays import FloatArray
 from ..experience import Steps
 from ..recipe import Task
 from ..values import LinearQ

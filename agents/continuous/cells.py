@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...bases.nearest import farthest_points
-from ...envs.arrays import FloatArray, IntArray
+from ...bases.extensions.nearest import farthest_points
+from ...core.arrays import FloatArray, IntArray
 
 _MAX_CANDIDATES = 20_000
 _BLOCK = 4096

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ...envs.arrays import FloatArray
+from ...core.arrays import FloatArray
 
 _MAX_SIZE = 32
 _SAMPLE = 256

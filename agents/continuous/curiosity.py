@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...envs.arrays import FloatArray
+from ...core.arrays import FloatArray
 from ..recipe import Task
 from ..values import LinearQ
 from .planning import Planner

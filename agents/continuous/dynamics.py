@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from ...envs.arrays import BoolArray, FloatArray, IntArray
+from ...core.arrays import BoolArray, FloatArray, IntArray
 from ..experience import Steps
 from .cells import cover, spacing, standardizer
 from .circles import find_circles, turns

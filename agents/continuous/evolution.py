@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...envs.arrays import FloatArray
+from ...core.arrays import FloatArray
 
 POPULATION, GENERATIONS = 10, 7
 _PARENTS = np.array([0.6, 0.27, 0.13])

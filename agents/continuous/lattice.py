@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...envs.arrays import FloatArray
+from ...core.arrays import FloatArray
 
 _MAX_LEVELS = 64
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ...bases.kernel import bump_distances
-from ...envs.arrays import FloatArray
+from ...bases.extensions.kernel import bump_distances
+from ...core.arrays import FloatArray
 from ..recipe import Task
 from .representation import KERNEL_WIDTH, Representation
 from .simulation import Model, hold_actions

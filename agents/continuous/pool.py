@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...envs.arrays import FloatArray
+from ...core.arrays import FloatArray
 from ..values import LinearQ
 from .planning import Plan
 

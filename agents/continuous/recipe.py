@@ -6,8 +6,8 @@ import dataclasses
 import numpy as np
 
 from ...bases.kinds import basis_from_state
-from ...envs.archive import State
-from ...envs.arrays import FloatArray
+from ...core.archive import State
+from ...core.arrays import FloatArray
 from ..experience import Steps
 from ..recipe import Recipe, Spectrum, Task
 from ..values import LinearQ, basis_to_state

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...envs.arrays import BoolArray, FloatArray
+from ...core.arrays import BoolArray, FloatArray
 
 _STRENGTHS = 10.0 ** np.arange(-8, 3)
 _FOLDS, _STRETCHES = 3, 4

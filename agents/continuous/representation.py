@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ...bases.graphs import StateGraph
-from ...bases.kernel import SmoothKernel
+from ...bases.extensions.kernel import SmoothKernel
+from ...bases.graphs.builders import StateGraph
 from ...bases.laplacian_basis import LaplacianBasis
-from ...envs.arrays import FloatArray, IntArray
+from ...core.arrays import FloatArray, IntArray
 from ..experience import Steps
 from ..recipe import Spectrum, Task
 from .cells import cover, spacing

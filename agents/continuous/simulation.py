@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...bases.kernel import bump, fill_design
-from ...envs.arrays import FloatArray, IntArray
-from ...envs.compiled import vectorized
+from ...bases.extensions.kernel import bump, fill_design
+from ...core.arrays import FloatArray, IntArray
+from ...core.compiled import vectorized
 
 _DRAWS = 8
 

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...envs.arrays import FloatArray, IntArray
-from ...envs.compiled import compiled
+from ...core.arrays import FloatArray, IntArray
+from ...core.compiled import compiled
 from .counts import NEXT, TARGET
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.arrays import FloatArray
+from ...core.arrays import FloatArray
 from .backups import Model
 from .counts import SOURCE, TARGET, Tallies
 

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...envs.arrays import FloatArray, IntArray
-from ...envs.checks import check_memory
-from ...envs.compiled import compiled
+from ...core.arrays import FloatArray, IntArray
+from ...core.checks import check_memory
+from ...core.compiled import compiled
 from ..experience import Steps, with_room
 
 SOURCE, TARGET, NEXT = 0, 1, 2

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.arrays import FloatArray
+from ...core.arrays import FloatArray
 from ..experience import with_room
 from ..recipe import Task
 from .backups import Model, best_action, sweep

@@ -5,12 +5,12 @@ import warnings
 
 import numpy as np
 
-from ...bases.extensions import Lookup
-from ...bases.graphs import TransitionGraph
+from ...bases.extensions.vertices import Lookup
+from ...bases.graphs.builders import TransitionGraph
+from ...bases.graphs.samples import Samples
 from ...bases.laplacian_basis import LaplacianBasis
 from ...bases.patches import PatchBasis
-from ...bases.samples import Samples
-from ...envs.arrays import FloatArray
+from ...core.arrays import FloatArray
 from ..recipe import Recipe, Spectrum, Task
 from ..values import LinearQ
 from .backups import Model, sweep

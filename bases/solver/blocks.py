@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.compiled import vectorized
+from ...core.compiled import vectorized
 
 BLOCK = 4
 _CHUNK = 2048  # Columns of a block that stay in cache while all the other rows stream past.

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...envs.arrays import FloatArray
-from ...envs.compiled import compiled, vectorized
-from ..weights import Matrix
+from ...core.arrays import FloatArray
+from ...core.compiled import compiled, vectorized
+from ..graphs.weights import Matrix
 from .symbolic import MAX_WIDTH, panel_rows
 
 _BLAS_WORK = 2048  # Smaller products cost less than a call of BLAS.

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import dgemm
 
-from ...envs.arrays import FloatArray
-from ...envs.compiled import compiled
-from ..laplacians import Laplacian
+from ...core.arrays import FloatArray
+from ...core.compiled import compiled
+from ..graphs.laplacians import Laplacian
 from .blocks import overlaps, subtract
 from .factor import factor_pattern, factorize, solve
 from .ordering import minimum_degree

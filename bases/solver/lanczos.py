@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dsyevd
 
-from ...envs.arrays import FloatArray
+from ...core.arrays import FloatArray
 from .blocks import BLOCK, normalize, overlaps, project_out
 
 _ROUNDING = 2e-16

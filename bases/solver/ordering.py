@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.compiled import compiled
+from ...core.compiled import compiled
 
 
 @compiled

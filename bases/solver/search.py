@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ...envs.arrays import FloatArray
-from ..laplacians import Laplacian
+from ...core.arrays import FloatArray
+from ..graphs.laplacians import Laplacian
 from .blocks import BLOCK
 from .filters import Inverse, Polynomial, Window
 from .lanczos import Lanczos, Ritz

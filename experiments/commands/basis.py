@@ -5,15 +5,15 @@ import dataclasses
 import importlib.util
 from contextlib import closing
 
+from ...bases.graphs.laplacians import SYMMETRIZATIONS
+from ...bases.graphs.samples import as_samples
 from ...bases.laplacian_basis import LaplacianBasis, default_graph
-from ...bases.laplacians import SYMMETRIZATIONS
-from ...bases.samples import as_samples
-from ...envs.checks import check_fraction
-from ...envs.rollouts import collect
-from ..eigenfunctions import draw_basis
-from ..options import add_env_arguments, make_env, whole_number
+from ...core.checks import check_fraction
+from ...envs.data.rollouts import collect
 from ..outputs import fresh_folder, output_paths
+from ..plots.eigenfunctions import draw_basis
 from ..report import print_report, progress
+from .options import add_env_arguments, make_env, whole_number
 
 _FEATURES = 32
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import gymnasium as gym
 
-from ..comparison import AGENTS, compare
-from ..options import add_env_arguments, add_jobs_argument, make_env, whole_number
+from ..comparing.comparison import AGENTS, compare
 from ..report import format_value, print_json, print_table
+from .options import add_env_arguments, add_jobs_argument, make_env, whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

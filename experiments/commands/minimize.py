@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.archive import atomic_write
-from ...envs.checks import check_fraction
-from ...envs.mdp import TabularMDP
+from ...core.archive import atomic_write
+from ...core.checks import check_fraction
+from ...envs.models.mdp import TabularMDP
 from ...minimization.minimizing import METHODS, minimize
 from ...minimization.reduction import Reduction
-from ...minimization.solving import Solution
-from ..blocks import as_grid, draw_blocks
-from ..options import add_env_arguments, make_env
+from ...minimization.solvers.solving import Solution
 from ..outputs import output_paths
+from ..plots.blocks import as_grid, draw_blocks
 from ..report import print_report, progress
+from .options import add_env_arguments, make_env
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

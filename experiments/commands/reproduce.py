@@ -3,8 +3,8 @@
 import argparse
 import importlib
 
-from ..options import add_jobs_argument, whole_number
 from ..outputs import fresh_folder
+from .options import add_jobs_argument, whole_number
 
 EXPERIMENTS = ("grid", "pendulum", "noise")
 

@@ -7,8 +7,8 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from ...envs.making import spawn_seeds
-from ...envs.mdp import TabularMDP
+from ...core.seeds import spawn_seeds
+from ...envs.models.mdp import TabularMDP
 from ...envs.registration import TWO_ROOMS
 from ..evaluation import (
     EVALUATION_ENTROPY,
@@ -18,9 +18,9 @@ from ..evaluation import (
     horizon_of,
     tabulate,
 )
-from ..options import add_env_arguments, make_env, whole_number
 from ..outputs import output_paths, write_csv
 from ..report import print_report
+from .options import add_env_arguments, make_env, whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

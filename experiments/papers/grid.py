@@ -9,13 +9,13 @@ import gymnasium as gym
 import numpy as np
 
 from ...agents.rpi import LSPI
-from ...bases.graphs import TransitionGraph
+from ...bases.graphs.builders import TransitionGraph
 from ...bases.laplacian_basis import LaplacianBasis
-from ...envs.arrays import IntArray
-from ...envs.making import spawn_seeds
-from ...envs.mdp import TabularMDP
+from ...core.arrays import IntArray
+from ...core.seeds import spawn_seeds
+from ...envs.data.rollouts import collect
+from ...envs.models.mdp import TabularMDP
 from ...envs.registration import TWO_ROOMS
-from ...envs.rollouts import collect
 from ...minimization import solve
 from ..extras import require
 from ..outputs import output_paths, write_csv

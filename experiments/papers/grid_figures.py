@@ -7,13 +7,13 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ...bases.eigenpairs import laplacian_eigenpairs
-from ...bases.perron import perron_vector
-from ...bases.smoothness import project
-from ...bases.weights import Matrix, edge_weights
+from ...bases.graphs.perron import perron_vector
+from ...bases.graphs.smoothness import project
+from ...bases.graphs.weights import Matrix, edge_weights
+from ...bases.solver.eigenpairs import laplacian_eigenpairs
 from ...envs.registration import TWO_ROOMS
 from ...minimization import solve
-from ..figures import draw_grid, new_figure, save_figure
+from ..plots.figures import draw_grid, new_figure, save_figure
 from ..report import Row
 from .quartiles import draw_quartiles, select
 

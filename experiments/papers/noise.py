@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...envs.arrays import IntArray
-from ...envs.making import spawn_seeds
-from ...envs.mdp import TabularMDP
+from ...core.arrays import IntArray
+from ...core.seeds import spawn_seeds
+from ...envs.models.mdp import TabularMDP
 from ...minimization import minimize
-from ...minimization.clustering import close_leaders
+from ...minimization.refinement.clustering import close_leaders
 from ...minimization.spectral.labels import symmetrized, vertex_labels
 from ...minimization.spectral.route import uniform_walk
 from ..extras import require
-from ..figures import new_figure, save_figure
 from ..outputs import output_paths, write_csv
 from ..parallel import parallel_map
+from ..plots.figures import new_figure, save_figure
 from ..report import Row, print_report
 from .noise_model import add_noise, cube, cube_blocks, same_partition
 

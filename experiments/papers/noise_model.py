@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from ...envs.arrays import IntArray
-from ...envs.mdp import TabularMDP
-from ...envs.mdp_arrays import compact_matrix
+from ...core.arrays import IntArray
+from ...envs.models.canonical import compact_matrix
+from ...envs.models.mdp import TabularMDP
 
 SUCCESS = 0.9
 RANDOM_OUTCOMES = 2

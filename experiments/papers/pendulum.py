@@ -10,17 +10,17 @@ import gymnasium as gym
 import numpy as np
 
 from ...agents.rpi import LSPI
+from ...bases.graphs.neighbor_graphs import PrunedNeighborGraph
 from ...bases.handmade import RadialBasis
 from ...bases.laplacian_basis import LaplacianBasis
-from ...bases.neighbor_graphs import PrunedNeighborGraph
-from ...envs.arrays import FloatArray
-from ...envs.making import spawn_seeds
+from ...core.arrays import FloatArray
+from ...core.seeds import spawn_seeds
+from ...envs.data.rollouts import collect
 from ...envs.registration import PENDULUM
-from ...envs.rollouts import collect
 from ..extras import require
-from ..figures import new_figure, save_figure
 from ..outputs import output_paths, write_csv
 from ..parallel import parallel_map
+from ..plots.figures import new_figure, save_figure
 from ..report import Row, print_report
 from .quartiles import draw_quartiles, select, summarize
 

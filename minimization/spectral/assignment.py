@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ...envs.arrays import BoolArray, FloatArray, IntArray
-from ...envs.checks import check_memory
-from ..rows import kernel
+from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...core.checks import check_memory
+from ..solvers.rows import kernel
 
 _STEPS_PER_MATCHING = 5_000
 _ROUNDING = 1e-15

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
-from ...envs.arrays import FloatArray
+from ...core.arrays import FloatArray
 
 _ROUNDING = 1e-10
 

@@ -9,15 +9,15 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ...envs.arrays import BoolArray, FloatArray, IntArray
-from ...envs.checks import check_count, check_fraction
-from ...envs.mdp import TabularMDP
-from ..approximate import nearest_actions, pooled_reduction
-from ..distances import ROUNDING, reward_range
-from ..exact import verified
-from ..policies import policy_chain
+from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...core.checks import check_count, check_fraction
+from ...envs.models.mdp import TabularMDP
 from ..quotients import identity
 from ..reduction import Reduction
+from ..refinement.approximate import nearest_actions, pooled_reduction
+from ..refinement.distances import ROUNDING, reward_range
+from ..refinement.exact import verified
+from ..solvers.policies import policy_chain
 from .assignment import assignments, reduced_costs
 from .labels import hermitized, similarity, symmetrized, vertex_labels
 

@@ -21,7 +21,7 @@ from eigenrl.bases import (
     basis_from_state,
     is_fitted,
 )
-from eigenrl.envs.archive import save_archive
+from eigenrl.core.archive import save_archive
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "basis.npz"
 KINDS = [LaplacianBasis, RadialBasis, FourierBasis]

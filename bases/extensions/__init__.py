@@ -1,0 +1,1 @@
+"""Ways to carry values on a graph's vertices over to any observation."""

@@ -1,0 +1,1 @@
+"""State graphs: their builders, weights, Laplacians, Perron vector and smoothness."""

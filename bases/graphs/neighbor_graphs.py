@@ -1,0 +1,186 @@
+"""Graphs on a subsample of continuous observations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from ...core.arrays import FloatArray, IntArray
+from ...core.checks import check_count, check_finite
+from ..extensions.vertices import MAX_LANDMARKS, NeighborMean
+from .builders import StateGraph, balance_loops
+from .samples import Samples, as_samples
+from .weights import Matrix, edge_weights, entry_rows, with_entries
+
+_FAINT = 0.05  # The weight between neighbours that no step joins.
+_STEP_SHARE = 0.1  # The weight of all steps, beside that of all neighbours.
+# A step's share that goes its own way. With more, ψ drains to where episodes end.
+_FORWARD = 0.8
+
+
+@dataclass(frozen=True)
+class LandmarkGraph:
+    """Evenly spread landmarks, linked to their neighbours and along the steps of the data.
+
+    It needs no tuning: each column is measured in its own standard deviations. Landmarks that are
+    near each other but never linked by a step, as across a gap, get only a faint edge. A cloud of
+    points with no steps gets the graph of nearest neighbours.
+
+    Attributes:
+        n_landmarks: the number of vertices, if the data has as many distinct observations.
+        n_neighbors: the landmarks over which a new observation's features are averaged.
+    """
+
+    n_landmarks: int = 1024
+    n_neighbors: int = 6
+
+    def __post_init__(self) -> None:
+        check_count("n_neighbors", self.n_neighbors)
+        if check_count("n_landmarks", self.n_landmarks) > MAX_LANDMARKS:
+            raise ValueError(f"n_landmarks is {self.n_landmarks}, above {MAX_LANDMARKS:,}")
+
+    def build(self, data: Samples) -> StateGraph:
+        """Return the graph of the data."""
+        data = as_samples(data)
+        extension = self._landmarks(data.points())
+        n = len(extension.states)
+        neighbors = extension.nearest(extension.states, self.n_neighbors + 1)
+        near = _links(np.repeat(np.arange(n), neighbors.shape[1]), neighbors.ravel(), n)
+        weights: Any = (near + near.T) / 2
+        if data.next_observations is not None:
+            sources = extension.nearest(data.observations)[:, 0]
+            steps = _links(sources, extension.nearest(data.next_observations)[:, 0], n)
+            weights = _combine(weights, steps)
+        return StateGraph(balance_loops(_even_degrees(weights)), extension)
+
+    def _landmarks(self, points: FloatArray) -> NeighborMean:
+        from ..extensions.nearest import farthest_points
+
+        count, rng = int(self.n_landmarks), np.random.default_rng(0)
+        # Spreading landmarks over a small sample keeps most of them where the data is, not on its
+        # outliers. A larger one is for data that repeats a few observations.
+        for size in (4 * count, 256 * count):
+            sample = points[rng.choice(len(points), min(size, len(points)), replace=False)]
+            scale = unit_scale(sample)
+            chosen = farthest_points(np.ascontiguousarray(((sample - sample[0]) * scale).T), count)
+            if len(chosen) == count:
+                break
+        return NeighborMean(sample[chosen], scale, self.n_neighbors)
+
+
+def _combine(near: Matrix, steps: Any) -> Any:
+    """Keep the neighbours that steps join, directly or through a third, and add the steps."""
+    joined = sparse.csr_array(steps + steps.T + sparse.eye_array(near.shape[0]))
+    shared = joined[entry_rows(near)].multiply(joined[near.indices]).sum(axis=1)
+    confirmed = with_entries(near, near.data * np.where(shared > 0, 1.0, _FAINT))
+    # Long steps scatter over many landmarks; at full weight they would make the features rough.
+    share = min(1.0, _STEP_SHARE * near.nnz / steps.nnz)
+    return confirmed + share * (_FORWARD * steps + (1 - _FORWARD) * steps.T)
+
+
+def _even_degrees(weights: Any) -> Matrix:
+    """Drop the loops and even out the degrees, or eigenvectors would pile up where they are low."""
+    even = sparse.csr_array(weights)
+    sources, n = entry_rows(even), even.shape[0]
+    even.data[sources == even.indices] = 0.0
+    for _ in range(3):
+        degrees = np.bincount(sources, even.data, n) + np.bincount(even.indices, even.data, n)
+        even.data /= np.sqrt(np.maximum(degrees[sources] * degrees[even.indices], 1e-30))
+    return even
+
+
+def unit_scale(points: FloatArray) -> FloatArray:
+    """Return 1 over each column's standard deviation, and 0 for a constant column."""
+    size = np.abs(points).max(axis=0) + 1e-290
+    spread = (points / size).std(axis=0)
+    return np.asarray((spread > 1e-13) / np.maximum(spread, 1e-13) / size)
+
+
+def _links(sources: IntArray, targets: IntArray, n: int) -> Matrix:
+    links = edge_weights(sources, targets, n)
+    links.data[:] = 1.0
+    return links
+
+
+@dataclass(frozen=True)
+class PrunedNeighborGraph:
+    """The graph of Johns and Mahadevan's Figure 3, with their settings as defaults.
+
+    Observations are thinned greedily, each is joined to its nearest neighbours, and an edge is
+    pruned unless some action moves that way. An action's effect at a vertex is that of the nearest
+    sample that took it. New observations get the Nyström extension's kernel mean.
+
+    Attributes:
+        scale: multiplies each column's differences; the paper's pendulum has (3, 1).
+        spacing: the least distance between two vertices.
+        n_neighbors: the edges out of a vertex before pruning.
+        sigma: an edge of length d weighs exp(−d / sigma).
+        max_angle: the widest angle, in degrees, between an edge and an action's effect.
+        n_nystrom: the vertices over which a new observation's features are averaged.
+    """
+
+    scale: Sequence[float] | None = None
+    spacing: float = 0.2
+    n_neighbors: int = 25
+    sigma: float = 1.5
+    max_angle: float = 50.0
+    n_nystrom: int = 5
+
+    def __post_init__(self) -> None:
+        check_count("n_neighbors", self.n_neighbors)
+        check_count("n_nystrom", self.n_nystrom)
+        for name in ("spacing", "sigma", "max_angle"):
+            if check_finite(name, getattr(self, name)) <= 0:
+                raise ValueError(f"{name} must be above 0, not {getattr(self, name)}")
+        if self.scale is not None:
+            object.__setattr__(self, "scale", tuple(check_finite("scale", self.scale).tolist()))
+
+    def build(self, data: Samples) -> StateGraph:
+        """Return the graph of the data."""
+        data = as_samples(data)
+        extension = self._subsample(data)
+        points = extension.states * extension.scale
+        n = len(points)
+        sources = np.repeat(np.arange(n), min(self.n_neighbors, n - 1))
+        targets = KDTree(points).query(points, list(range(1, len(sources) // n + 2)))[1]
+        targets = np.asarray(targets)[:, 1:].ravel()
+        edges = points[targets] - points[sources]
+        lengths = np.linalg.norm(edges, axis=1)
+        keep = np.full(len(edges), self.max_angle >= 180)
+        if self.max_angle < 180:
+            for effects in _action_effects(data, points, extension.scale):
+                reach = lengths * np.linalg.norm(effects, axis=1)[sources]
+                along = np.einsum("ij,ij->i", edges, effects[sources])
+                keep |= (reach > 0) & (along >= np.cos(np.radians(self.max_angle)) * reach)
+        weights = np.exp(-lengths[keep] / self.sigma)
+        return StateGraph(edge_weights(sources[keep], targets[keep], n, weights), extension)
+
+    def _subsample(self, data: Samples) -> NeighborMean:
+        from ..extensions.nearest import spaced_points
+
+        scale = np.ones(data.codec.size) if self.scale is None else np.array(self.scale)
+        if scale.shape != (data.codec.size,):
+            raise ValueError(f"scale has {len(scale)} entries for {data.codec.size} columns")
+        points = data.points()
+        kept = spaced_points(points * scale, float(self.spacing), MAX_LANDMARKS + 1)
+        if len(kept) > MAX_LANDMARKS:
+            raise ValueError(
+                f"a spacing of {self.spacing} leaves over {MAX_LANDMARKS:,} vertices; raise it"
+            )
+        return NeighborMean(points[kept], scale, self.n_nystrom, self.sigma)
+
+
+def _action_effects(data: Samples, points: FloatArray, scale: FloatArray) -> list[FloatArray]:
+    """Return, for each action, the scaled displacement of the sample nearest to each point."""
+    if data.next_observations is None or data.actions is None or data.actions.dtype.kind == "f":
+        raise ValueError(
+            "pruning needs transitions with discrete actions; use LandmarkGraph, or max_angle=180"
+        )
+    starts = data.observations * scale
+    moves = data.next_observations * scale - starts
+    actions = np.unique(data.actions.reshape(len(data), -1), axis=0, return_inverse=True)[1].ravel()
+    taken = (actions == action for action in range(actions.max() + 1))
+    return [moves[mask][KDTree(starts[mask]).query(points)[1]] for mask in taken]

@@ -1,0 +1,82 @@
+"""The random walk on a directed graph, and its stationary distribution."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import splu
+
+from ...core.arrays import FloatArray
+from ...core.checks import check_fraction
+from .weights import Matrix, check_weights, entry_rows, row_sums, with_entries
+
+_DENSE_SIZE = 256
+
+
+def perron_vector(weights: Any, teleport: float = 0.01) -> FloatArray:
+    """Return ψ, the stationary distribution of the teleporting walk on a directed graph.
+
+    With probability `teleport` (the paper's 1 − η), and always from a vertex with no edge out, the
+    walk jumps to a uniformly random vertex. `teleport=0` gives the limit of ψ as teleporting
+    vanishes, which is 0 on the vertices that the walk leaves for good.
+
+    >>> perron_vector([[0, 1, 0], [0, 0, 1], [0, 0, 1]]).round(6).tolist()
+    [0.003333, 0.006633, 0.990033]
+    """
+    return stationary(random_walk(check_weights(weights)), check_fraction("teleport", teleport))
+
+
+def random_walk(weights: Matrix) -> Matrix:
+    """Return D⁻¹W. The row of a vertex with no edge out stays empty."""
+    degrees = np.repeat(row_sums(weights), np.diff(weights.indptr))
+    return with_entries(weights, weights.data / degrees)
+
+
+def stationary(walk: Matrix, teleport: float) -> FloatArray:
+    """Return the Perron vector of the result of `random_walk`."""
+    if teleport < 1e-14:  # Less than this is lost in the rounding of 1 - teleport.
+        mass = _long_run_mass(walk)
+        mass += teleport * mass.mean()
+    else:
+        # Every jump lands uniformly, so ψ is proportional to the visits between two jumps.
+        mass = _visits(with_entries(walk, (1 - teleport) * walk.data), np.ones(walk.shape[0]))
+    return np.asarray(mass / mass.sum())
+
+
+def _visits(leaky_walk: Matrix, starts: FloatArray) -> FloatArray:
+    """Return the expected visits to each vertex before the walk leaks away."""
+    n = len(starts)
+    if n <= _DENSE_SIZE:
+        dense = np.eye(n) - leaky_walk.toarray().T
+        return np.asarray(np.maximum(np.linalg.solve(dense, starts), starts))
+    from .visits import iterate_visits
+
+    visits = iterate_visits(leaky_walk, starts)
+    if visits is None:  # The walk mixes slowly, so the graph has narrow cuts and a sparse factor.
+        system = sparse.csc_array((sparse.eye_array(n, format="csr") - leaky_walk).T)
+        visits = splu(system, permc_spec="COLAMD", diag_pivot_thresh=0).solve(starts)
+    return np.maximum(visits, starts)
+
+
+def _long_run_mass(walk: Matrix) -> FloatArray:
+    """Return a multiple of the time that a walk from a uniform start spends at each vertex."""
+    n = walk.shape[0]
+    n_classes, labels = csgraph.connected_components(walk, connection="strong")
+    sources = entry_rows(walk)
+    closed = np.zeros(n_classes, dtype=bool)
+    closed[labels[sources]] = True
+    closed[labels[sources[labels[sources] != labels[walk.indices]]]] = False
+    if not closed.any():
+        return _visits(walk, np.ones(n))
+
+    # Cut the walk at one root in each closed class. A much visited root keeps the system well
+    # conditioned even where ψ spans hundreds of orders of magnitude.
+    ranking = np.argsort(-stationary(walk, 1e-9), kind="stable")
+    roots = ranking[np.unique(labels[ranking], return_index=True)[1][closed]]
+    is_root = np.isin(np.arange(n), roots)
+    cut = with_entries(walk, np.where(is_root[sources], 0.0, walk.data))
+    excursion = np.where(closed[labels], _visits(cut, is_root @ walk), 0.0)
+    share = np.zeros(n_classes)
+    share[closed] = _visits(cut, np.ones(n))[roots] / np.bincount(labels, excursion)[closed]
+    return np.asarray(excursion * share[labels])

@@ -1,0 +1,1 @@
+"""Environments that observe a basis's features, or shape rewards by it."""

@@ -1,0 +1,107 @@
+"""Reward shaping by spectral distance to a goal."""
+
+import math
+import warnings
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+
+from ...core.arrays import FloatArray
+from ...core.checks import check_finite, check_fraction
+from ...core.spaces import ObservationCodec
+from ...envs.making import as_env
+from ..extensions.vertices import Extension, Lookup, NeighborMean
+from ..graphs.distances import commute_weights, eccentricity, resolvent_distances
+from ..kinds import as_fitted_basis, transform_one
+from ..laplacian_basis import LaplacianBasis
+from ..protocol import Basis
+
+
+class LaplacianShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Adds γΦ(s′) − Φ(s) to each reward, where −Φ is the spectral distance to `goal`.
+
+    Φ counts as 0 after a termination, so the optimal policies for the discount `gamma` stay as
+    they were. `info["unshaped_reward"]` holds the environment's own reward.
+
+    With a `LaplacianBasis`, a step towards the goal earns about `scale`. The "resolvent" `distance`
+    takes in every eigenpair of the basis's graph, and has no local minimum. The "commute" distance
+    uses the basis's own features alone. With another basis, −Φ is `scale` times the Euclidean
+    distance between features.
+    """
+
+    def __init__(
+        self,
+        env: gym.Env[Any, Any] | str,
+        basis: Basis,
+        goal: Any,
+        gamma: float,
+        scale: float = 1.0,
+        distance: str = "resolvent",
+    ) -> None:
+        settings = {"goal": goal, "gamma": gamma, "scale": scale, "distance": distance}
+        gym.utils.RecordConstructorArgs.__init__(
+            self, _disable_deepcopy=True, basis=basis, **settings
+        )
+        gym.Wrapper.__init__(self, as_env(env))
+        self.gamma, self.scale = check_fraction("gamma", gamma), float(check_finite("scale", scale))
+        if scale <= 0:
+            raise ValueError(f"scale must be above 0, not {scale}")
+        if distance not in ("resolvent", "commute"):
+            raise ValueError(f"distance must be 'resolvent' or 'commute', not {distance!r}")
+        self.basis = as_fitted_basis(basis, self.observation_space)
+        self._codec = ObservationCodec(self.observation_space)
+        row = ObservationCodec(self.observation_space, "goal").row(goal)
+        self._table: FloatArray | None = None
+        self._weights: FloatArray | float = 1.0
+        if isinstance(self.basis, LaplacianBasis):
+            graph = self.basis.graph_
+            self._extension, vertex = graph.extension, _goal_vertex(graph.extension, row)
+            self._weights = float(eccentricity(graph.weights, vertex)) ** 2
+            if not self._weights:
+                warnings.warn(
+                    f"no edge of the basis's graph meets the goal {goal}, so rewards stay as they "
+                    "are; fit the basis on rollouts that reach it",
+                    stacklevel=2,
+                )
+            if distance == "resolvent":
+                self._table = resolvent_distances(graph.weights, vertex)[:, None]
+            else:
+                place = self.basis.transform(goal)
+                self._weights *= commute_weights(graph.weights, self.basis.features_, place)
+        self._goal, self._potential = self._embed(goal), 0.0
+
+    def _embed(self, observation: Any) -> FloatArray:
+        if self._table is None:
+            return transform_one(self.basis, self._codec, observation)
+        return self._extension.interpolate(self._table, self._codec.row(observation)[None])
+
+    def potential(self, observation: Any) -> float:
+        """Return Φ of one observation."""
+        squares = (self._embed(observation) - self._goal) ** 2 * self._weights
+        return -self.scale * math.sqrt(squares.sum())
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """Start an episode."""
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._potential = self.potential(observation)
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Take a step, and shape its reward."""
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        before = self._potential
+        self._potential = 0.0 if terminated else self.potential(observation)
+        shaped = float(reward) + self.gamma * self._potential - before
+        return observation, shaped, terminated, truncated, {**info, "unshaped_reward": reward}
+
+
+def _goal_vertex(extension: Extension, row: FloatArray) -> int:
+    if isinstance(extension, NeighborMean):
+        return int(extension.nearest(row[None])[0, 0])
+    gaps = np.square(extension.states - row).sum(axis=1)
+    if isinstance(extension, Lookup) and gaps.min() > 0:
+        raise ValueError(f"the basis never saw the goal {row.tolist()}; fit it on more data")
+    return int(gaps.argmin())

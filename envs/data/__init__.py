@@ -1,0 +1,1 @@
+"""`Transitions`, and the ways to collect or read them."""

@@ -1,0 +1,1 @@
+"""`TabularMDP` and its readers."""

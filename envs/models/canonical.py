@@ -1,0 +1,158 @@
+"""Checks that turn a caller's arrays into the canonical arrays of a tabular model."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from ...core.arrays import BoolArray, FloatArray
+from ...core.checks import check_finite, check_memory
+
+Matrix: TypeAlias = "sparse.csr_array[np.float64]"
+
+SUM_TOLERANCE = 1e-6
+"""How far probabilities may sum from 1: wide enough for single precision."""
+
+_ROUNDING = 1e-13
+_BYTES_PER_PAIR = 20
+_BYTES_PER_OUTCOME = 12
+
+
+def check_model_size(n_states: int, n_actions: int, n_outcomes: int = 0) -> None:
+    """Refuse a model too large to hold. What passes can be indexed with 32 bits."""
+    check_memory(
+        f"a model of {n_states:,} states and {n_actions:,} actions",
+        _BYTES_PER_PAIR * n_states * n_actions + _BYTES_PER_OUTCOME * n_outcomes,
+        "number only the states that occur, and keep only the outcomes that are possible",
+    )
+
+
+def model_arrays(
+    transitions: Any, rewards: ArrayLike, terminations: ArrayLike | None
+) -> tuple[Matrix, FloatArray, FloatArray]:
+    """Return checked copies of a model's arrays.
+
+    The matrix has sorted rows without zeros or repeats. An action that is not offered gets an
+    empty row and termination 1.
+    """
+    rewards = _rewards(rewards)
+    offered = rewards.ravel() > -np.inf
+    matrix = _matrix(transitions, offered, *rewards.shape)
+    ends = np.zeros(rewards.shape) if terminations is None else np.asarray(terminations, float)
+    if ends.shape != rewards.shape:
+        raise ValueError(f"terminations have shape {ends.shape}, but rewards {rewards.shape}")
+    ends = np.where(offered, ends.ravel(), 1.0)
+    _normalize(matrix, ends, rewards.shape[1])
+    return matrix, rewards, ends.reshape(rewards.shape)
+
+
+def start_distribution(start: ArrayLike, n_states: int) -> FloatArray:
+    """Return a checked copy of the probabilities of starting in each state."""
+    weights = check_finite("start", start)
+    if weights.shape != (n_states,):
+        raise ValueError(f"start has shape {weights.shape}, but there are {n_states} states")
+    error = abs(weights.sum() - 1)
+    if weights.min() < 0 or error > SUM_TOLERANCE:
+        raise ValueError("start must hold probabilities: none negative, and summing to 1")
+    return weights / weights.sum() if error > _ROUNDING else weights.copy()
+
+
+def compact_matrix(data: Any, indices: Any, indptr: Any, n_states: int) -> Matrix:
+    """Wrap the arrays of a CSR matrix, with the 32-bit indices that compiled code expects."""
+    parts = data, indices.astype(np.int32, copy=False), indptr.astype(np.int32, copy=False)
+    return sparse.csr_array(parts, shape=(len(indptr) - 1, n_states))
+
+
+def pair_name(row: int | np.integer[Any], n_actions: int) -> str:
+    """Name a row of the transition matrix, for a message."""
+    return f"state {row // n_actions}, action {row % n_actions}"
+
+
+def _rewards(rewards: ArrayLike) -> FloatArray:
+    table = np.asarray(rewards)
+    if table.ndim != 2 or table.size == 0:
+        raise ValueError(
+            f"rewards must have shape (states, actions), with at least one of each, "
+            f"not {table.shape}"
+        )
+    check_model_size(*table.shape)
+    table = table.astype(np.float64, order="C")
+    bad = np.flatnonzero(~(table < np.inf))
+    if bad.size:
+        raise ValueError(
+            f"the reward of {pair_name(bad[0], table.shape[1])} is {table.flat[bad[0]]}; it must "
+            f"be finite, or -inf for an action that is not offered"
+        )
+    stuck = np.flatnonzero(np.isneginf(table).all(axis=1))
+    if stuck.size:
+        raise ValueError(f"state {stuck[0]} offers no action; give it one that terminates")
+    return table
+
+
+def _matrix(transitions: Any, offered: BoolArray, n_states: int, n_actions: int) -> Matrix:
+    is_sparse = sparse.issparse(transitions)
+    given: Any = transitions if is_sparse else np.asarray(transitions)
+    flat, cube = (n_states * n_actions, n_states), (n_states, n_actions, n_states)
+    if given.shape not in (flat, cube):
+        raise ValueError(
+            f"transitions have shape {given.shape}, but rewards of shape {cube[:2]} call for "
+            f"{cube} if dense, or {flat} if sparse"
+        )
+    if is_sparse:
+        check_model_size(n_states, n_actions, given.nnz)
+        _check_structure(given, n_actions)
+    else:
+        check_memory("dense transitions", 8 * given.size, f"give a sparse matrix of shape {flat}")
+    matrix = sparse.csr_array(given.reshape(flat), dtype=np.float64, copy=True)
+    if not offered.all():
+        matrix.data[~np.repeat(offered, np.diff(matrix.indptr))] = 0
+    bad = np.flatnonzero(~(matrix.data >= 0))
+    if bad.size:
+        row = np.searchsorted(matrix.indptr, bad[0], side="right") - 1
+        raise ValueError(
+            f"a probability of {pair_name(row, n_actions)} is {matrix.data[bad[0]]}, "
+            f"but must be in [0, 1]"
+        )
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return compact_matrix(matrix.data, matrix.indices, matrix.indptr, n_states)
+
+
+def _check_structure(matrix: Any, n_actions: int) -> None:
+    """Refuse the indices that SciPy's constructors let through and compiled code would follow."""
+    if matrix.format == "csr":
+        indices = matrix.indices
+        bad = np.flatnonzero((indices < 0) | (indices >= matrix.shape[1]))
+        if bad.size:
+            row = np.searchsorted(matrix.indptr, bad[0], side="right") - 1
+            raise ValueError(
+                f"{pair_name(row, n_actions)} leads to state {indices[bad[0]]}, "
+                f"but the states are 0 to {matrix.shape[1] - 1}"
+            )
+    if matrix.format in ("csr", "csc", "bsr"):
+        # The check may rebind the arrays of its matrix, so it gets a shallow copy.
+        type(matrix)(matrix).check_format(full_check=True)
+
+
+def _normalize(matrix: Matrix, ends: FloatArray, n_actions: int) -> None:
+    """Check that each row and its termination sum to 1, and remove what rounding left over."""
+    bad = np.flatnonzero(~(ends >= -_ROUNDING))
+    if bad.size:
+        raise ValueError(
+            f"the termination probability of {pair_name(bad[0], n_actions)} is {ends[bad[0]]}, "
+            f"but must be in [0, 1]"
+        )
+    np.maximum(ends, 0, out=ends)
+    totals = matrix @ np.ones(matrix.shape[1]) + ends
+    errors = np.abs(totals - 1)
+    if errors.max() > SUM_TOLERANCE:
+        row = np.argmax(errors > SUM_TOLERANCE)
+        raise ValueError(
+            f"probabilities of {pair_name(row, n_actions)} sum to {totals[row]:.9g}, not 1"
+        )
+    if errors.max() > _ROUNDING:
+        # Rows that are already right stay bit for bit, so that a saved model loads unchanged.
+        totals[errors <= _ROUNDING] = 1
+        matrix.data /= np.repeat(totals, np.diff(matrix.indptr))
+        ends /= totals

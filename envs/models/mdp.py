@@ -1,0 +1,187 @@
+"""A finite Markov decision process, held as sparse arrays."""
+
+import copy
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Discrete
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from ...core.archive import PathLike, open_archive, save_archive
+from ...core.arrays import FloatArray, IntArray
+from ...core.spaces import ObservationCodec, space_from_state, space_to_state
+from ..data.transitions import Transitions
+from ..making import as_env
+from .canonical import Matrix, model_arrays, start_distribution
+from .counting import estimate_arrays
+from .tables import table_arrays, table_owner
+
+
+class TabularMDP:
+    """A finite model, checked once and read-only afterwards.
+
+    States and actions are numbered from 0, whatever their spaces start at. An outcome that
+    terminates carries its reward and leads nowhere, so there is no sink state.
+
+    Attributes:
+        transitions: sparse `(n * A, n)`; row `s * A + a` holds the outcomes that go on.
+        rewards: `(n, A)` expected rewards; `-inf` marks an action that a state does not offer.
+        terminations: `(n, A)` probabilities of ending; with its row, each sums to 1.
+        start: `(n,)` probabilities of starting in each state, or None if unknown.
+        counts: `(n, A)` samples behind each pair of an estimated model, otherwise None.
+    """
+
+    transitions: Matrix
+    rewards: FloatArray
+    terminations: FloatArray
+    start: FloatArray | None
+    counts: IntArray | None
+
+    def __init__(
+        self,
+        transitions: Any,
+        rewards: ArrayLike,
+        terminations: ArrayLike | None = None,
+        *,
+        start: ArrayLike | None = None,
+    ) -> None:
+        arrays = model_arrays(transitions, rewards, terminations)
+        self._adopt(*arrays, None if start is None else start_distribution(start, len(arrays[1])))
+
+    @classmethod
+    def from_arrays(
+        cls,
+        transitions: Any,
+        rewards: ArrayLike,
+        terminations: ArrayLike | None = None,
+        *,
+        start: ArrayLike | None = None,
+    ) -> Self:
+        """Build a model from copies of the arrays, refusing a malformed one.
+
+        `transitions` is dense `(n, A, n)` or sparse `(n * A, n)`. The row of an action whose
+        reward is `-inf` is ignored.
+
+        >>> TabularMDP.from_arrays([[[0.5]]], [[1.0]], [[0.5]])
+        TabularMDP(n_states=1, n_actions=1)
+        """
+        return cls(transitions, rewards, terminations, start=start)
+
+    @classmethod
+    def from_env(cls, env: gym.Env[Any, Any] | str) -> "TabularMDP":
+        """Read the table `P` of an environment or a registered id.
+
+        A time limit is no part of the model. A wrapper that may change observations, actions or
+        rewards is refused, since the table knows nothing of it.
+        """
+        inner = table_owner(as_env(env) if isinstance(env, str) else env)
+        states, actions = inner.observation_space, inner.action_space
+        if isinstance(getattr(inner, "mdp", None), TabularMDP):
+            mdp: TabularMDP = copy.copy(inner.mdp)
+        else:
+            start = getattr(inner, "initial_state_distrib", None)
+            mdp = cls(*table_arrays(inner.P, states, actions), start=start)
+        return mdp._label(states, actions)
+
+    @classmethod
+    def from_transitions(cls, data: Transitions) -> Self:
+        """Estimate a model from rollouts with discrete observations, by counting.
+
+        `counts` tells how often each pair was tried. An action that was never tried in a state
+        is not offered there. A state where none was tried terminates with reward 0, unless the
+        data enters it and holds a negative reward: then it repeats the worst reward seen, for as
+        many steps on average as `data` has, so that no policy is drawn to the unknown.
+        """
+        *arrays, counts = estimate_arrays(data)
+        mdp = cls(*arrays)
+        mdp.counts = counts
+        return mdp._label(data.observation_space, data.action_space)
+
+    @classmethod
+    def _trusted(
+        cls, transitions: Matrix, rewards: FloatArray, ends: FloatArray, start: FloatArray | None
+    ) -> Self:
+        """Take over arrays that are canonical by construction, without checking or copying."""
+        mdp = cls.__new__(cls)
+        mdp._adopt(transitions, rewards, ends, start)
+        return mdp
+
+    def _adopt(
+        self, transitions: Matrix, rewards: FloatArray, ends: FloatArray, start: FloatArray | None
+    ) -> None:
+        for array in transitions.data, transitions.indices, transitions.indptr, rewards, ends:
+            array.flags.writeable = False
+        self.transitions, self.rewards, self.terminations = transitions, rewards, ends
+        self.start, self.counts = start, None
+
+    def _label(self, observations: gym.Space[Any], actions: gym.Space[Any]) -> Self:
+        n_states = ObservationCodec(observations).n_states
+        if not isinstance(actions, Discrete) or (n_states, actions.n) != self.rewards.shape:
+            raise ValueError(f"the spaces {observations} and {actions} do not fit {self}")
+        self.observation_space, self.action_space = observations, actions
+        return self
+
+    @property
+    def n_states(self) -> int:
+        """The number of states, reachable or not."""
+        return int(self.rewards.shape[0])
+
+    @property
+    def n_actions(self) -> int:
+        """The number of actions, offered or not."""
+        return int(self.rewards.shape[1])
+
+    @cached_property
+    def observation_space(self) -> gym.Space[Any]:
+        """The observations that the states stand for."""
+        return Discrete(self.n_states)
+
+    @cached_property
+    def action_space(self) -> "Discrete[Any]":
+        """The actions that the columns stand for."""
+        return Discrete(self.n_actions)
+
+    def __repr__(self) -> str:
+        return f"TabularMDP(n_states={self.n_states}, n_actions={self.n_actions})"
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to `path`, which is replaced only once the new file is whole."""
+        state = {
+            "probabilities": self.transitions.data,
+            "successors": self.transitions.indices,
+            "row_starts": self.transitions.indptr,
+            "rewards": self.rewards,
+            "terminations": self.terminations,
+            "start": self.start,
+            "counts": self.counts,
+            "observation_space": space_to_state(self.observation_space),
+            "action_space": space_to_state(self.action_space),
+        }
+        save_archive(path, "model", state)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a model that `save` wrote, checking it like any other."""
+        with open_archive(path, "model") as state:
+            rewards = state["rewards"]
+            parts = state["probabilities"], state["successors"], state["row_starts"]
+            transitions = sparse.csr_array(parts, shape=(rewards.size, len(rewards)))
+            mdp = cls(transitions, rewards, state["terminations"], start=state["start"])
+            if state["counts"] is not None:
+                mdp.counts = state["counts"].reshape(rewards.shape).astype(np.int64, casting="safe")
+            return mdp._label(
+                space_from_state(state["observation_space"]),
+                space_from_state(state["action_space"]),
+            )
+
+
+Model: TypeAlias = TabularMDP | gym.Env[Any, Any] | str
+"""A model, an environment with a table, or the id of one."""
+
+
+def as_mdp(model: Model) -> TabularMDP:
+    """Return `model` if it is a `TabularMDP`, and otherwise the model of that environment."""
+    return model if isinstance(model, TabularMDP) else TabularMDP.from_env(model)

@@ -1,0 +1,1 @@
+"""`compare`: learning curves of several agents under one protocol."""

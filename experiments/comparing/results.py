@@ -1,0 +1,106 @@
+"""What a comparison found: its curves, their summary, and their plot."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...core.archive import PathLike
+from ...core.arrays import FloatArray
+from ..outputs import write_csv
+from ..plots.figures import literal, new_figure, save_figure
+from .curves import Curve, first_at
+
+Run: TypeAlias = tuple[str, int]
+
+_RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Learning curves on `env`: `curves[agent, seed]` lists `(steps, seconds, score)` points.
+
+    A score is a mean return, and seconds are CPU time on one thread.
+    """
+
+    env: str
+    curves: dict[Run, Curve] = field(repr=False)
+    threshold: float | None
+
+    @property
+    def agents(self) -> list[str]:
+        """The agents' names."""
+        return list(dict.fromkeys(agent for agent, _ in self.curves))
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Return one record for each evaluation, ready for `pandas.DataFrame`."""
+        return [
+            {"agent": agent, "seed": seed, "steps": steps, "seconds": seconds, "return": score}
+            for (agent, seed), curve in self.curves.items()
+            for steps, seconds, score in curve
+        ]
+
+    def summary(self) -> list[dict[str, Any]]:
+        """Return one record for each agent.
+
+        It has the mean final return with its 95% interval, the number of runs that reached the
+        threshold, and their median steps and seconds to it. A run that fell short counts as
+        endless, so the medians are None unless more than half got there.
+        """
+        records = []
+        for agent in self.agents:
+            curves = self._of(agent)
+            steps, _, mean, low, high = self.band(agent)[:, -1].tolist()
+            record = {"agent": agent, "runs": len(curves), "steps": round(steps)}
+            record |= {"final_return": mean, "low": low, "high": high}
+            records.append(record | _reaching(curves, self.threshold))
+        return records
+
+    def band(self, agent: str) -> FloatArray:
+        """Return five rows: steps, seconds, mean return, and its 95% bootstrap interval."""
+        curves = self._of(agent)
+        shortest = min(map(len, curves))
+        points = np.array([[*curve[: shortest - 1], curve[-1]] for curve in curves], dtype=float)
+        draws = np.random.default_rng(0).integers(len(curves), size=(_RESAMPLES, len(curves)))
+        interval = np.quantile(points[draws, :, 2].mean(axis=1), [0.025, 0.975], axis=0)
+        return np.vstack([points.mean(axis=0).T, interval])
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write `rows()` to `path`."""
+        write_csv(path, self.rows())
+
+    def plot(self, path: PathLike | None = None) -> Any:
+        """Return a figure of the curves against steps and seconds, and save it if asked."""
+        figure, panels = new_figure(1, 2, sharey=True)
+        lines = []
+        for agent in self.agents:
+            *costs, mean, low, high = self.band(agent)
+            for axes, cost in zip(panels, costs, strict=True):
+                (line,) = axes.plot(cost, mean, marker=".")
+                axes.fill_between(cost, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+            lines.append(line)
+        for axes, label in zip(panels, ("steps", "CPU seconds"), strict=True):
+            axes.set(xlabel=label, xscale="log")
+            if self.threshold is not None:
+                axes.axhline(self.threshold, color="gray", linestyle=":")
+        panels[0].set_ylabel("mean return, with 95% interval")
+        figure.legend(lines, [literal(agent) for agent in self.agents], loc="outside right")
+        figure.suptitle(literal(self.env))
+        if path is not None:
+            save_figure(figure, path)
+        return figure
+
+    def _of(self, agent: str) -> list[Curve]:
+        if agent not in self.agents:
+            raise ValueError(f"no agent {agent!r} among {self.agents}")
+        return [curve for (name, _), curve in self.curves.items() if name == agent]
+
+
+def _reaching(curves: list[Curve], threshold: float | None) -> dict[str, Any]:
+    hits = [] if threshold is None else [first_at(curve, threshold) for curve in curves]
+    record: dict[str, Any] = {"reached": sum(map(bool, hits)) if hits else None}
+    for cost in "steps", "seconds":
+        median = np.median([getattr(hit, cost, math.inf) for hit in hits] or [math.inf])
+        record[f"{cost}_to_threshold"] = float(median) if median < math.inf else None
+    return record

@@ -1,0 +1,133 @@
+"""The finished runs of a comparison, kept in a folder so that it can resume."""
+
+import dataclasses
+import hashlib
+import importlib.util
+import json
+import os
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from ...core.archive import PathLike, atomic_write
+from ...envs.data.rollouts import collect
+from ..outputs import output_paths, write_csv
+from .curves import Curve, Point
+from .results import Comparison, Run
+
+_FILES = ("settings.json", "runs", "curves.csv", "summary.csv", "curves.png")
+_PROBE_STEPS = 1000
+
+
+class Sweep:
+    """The runs of `agents` and `seeds`, in memory and, unless it is None, in `folder`."""
+
+    def __init__(
+        self,
+        folder: PathLike | None,
+        settings: Mapping[str, Any],
+        agents: Mapping[str, Any],
+        seeds: Sequence[int],
+    ) -> None:
+        self._folder = Path(folder).expanduser() if folder else None
+        self._runs = [(agent, seed) for agent in agents for seed in seeds]
+        self._curves: dict[Run, Curve] = {}
+        if self._folder:
+            claim = {**settings, "version": version("eigenrl"), "agents": agents, "seeds": seeds}
+            _claim(self._folder, json.loads(_to_json(claim)))
+            for run in self._runs:
+                if (path := _run_path(self._folder, run)).exists():
+                    self._curves[run] = _read(path, lambda points: [Point(*p) for p in points])
+
+    def missing(self) -> list[Run]:
+        """Return the runs that are still to do, seed by seed."""
+        return sorted((run for run in self._runs if run not in self._curves), key=lambda r: r[1])
+
+    def add(self, run: Run, curve: Curve) -> None:
+        """Keep a finished run."""
+        self._curves[run] = curve
+        if self._folder:
+            _write(_run_path(self._folder, run), curve)
+
+    def curves(self) -> dict[Run, Curve]:
+        """Return every run's curve, agent by agent."""
+        return {run: self._curves[run] for run in self._runs}
+
+    def publish(self, result: Comparison) -> None:
+        """Write the tables, and the plot if Matplotlib is installed."""
+        if self._folder:
+            result.to_csv(self._folder / "curves.csv")
+            write_csv(self._folder / "summary.csv", result.summary())
+            if importlib.util.find_spec("matplotlib"):
+                result.plot(self._folder / "curves.png")
+
+
+def describe_env(env: Any) -> dict[str, Any]:
+    """Return what tells `env` from another: how it was made, and how it behaves."""
+    first, second = _behaviour(env), _behaviour(env)
+    return {
+        "name": env.spec.id if env.spec else type(env.unwrapped).__name__,
+        "keywords": env.spec.kwargs if env.spec else {},
+        "time_limit": env.spec.max_episode_steps if env.spec else None,
+        "rollout": first if first == second else "does not repeat from a seed",
+    }
+
+
+def _behaviour(env: Any) -> str:
+    data = collect(env, _PROBE_STEPS)
+    columns = data.next_observations, data.rewards, data.terminated, data.truncated
+    return hashlib.sha256(b"".join(column.tobytes() for column in columns)).hexdigest()
+
+
+def _claim(folder: Path, settings: dict[str, Any]) -> None:
+    """Record `settings`, which must be those of the folder's sweep or add agents and seeds."""
+    path = folder / _FILES[0]
+    if not path.exists():
+        output_paths(folder, *_FILES)
+    else:
+        earlier = _read(path, lambda saved: {key: saved[key] for key in settings})
+        for key, old in earlier.items():
+            new = settings[key]
+            if key == "agents":
+                kept = all(new.get(name) == agent for name, agent in old.items())
+            else:
+                kept = set(old) <= set(new) if key == "seeds" else old == new
+            if not kept:
+                raise FileExistsError(
+                    f"{folder} holds a comparison that differs in its {key}; repeat the settings "
+                    f"in {path} to resume it, or choose another folder"
+                )
+    _write(path, settings)
+
+
+def _run_path(folder: Path, run: Run) -> Path:
+    return folder / "runs" / f"{quote(run[0], safe='')}-{run[1]}.json"
+
+
+def _read(path: Path, rebuild: Any) -> Any:
+    try:
+        return rebuild(json.loads(path.read_bytes()))
+    except (ValueError, LookupError, TypeError) as error:
+        raise ValueError(f"{path} is damaged or is not eigenrl's: {error!r}") from error
+
+
+def _write(path: Path, value: Any) -> None:
+    with atomic_write(path) as file:
+        file.write(_to_json(value).encode())
+
+
+def _to_json(value: Any) -> str:
+    def stand_in(item: Any) -> Any:
+        if isinstance(item, os.PathLike) and Path(item).is_file():
+            return hashlib.sha256(Path(item).read_bytes()).hexdigest()
+        if isinstance(item, np.ndarray | np.generic):
+            return item.tolist()
+        if dataclasses.is_dataclass(item):
+            return vars(item)
+        return getattr(item, "__qualname__", type(item).__qualname__)
+
+    return json.dumps(value, default=stand_in, indent=1)

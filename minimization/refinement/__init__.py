@@ -1,0 +1,1 @@
+"""Exact and approximate partitions of a model's states."""

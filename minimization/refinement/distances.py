@@ -1,0 +1,109 @@
+"""How far apart two states are, seen through a partition.
+
+Two pairs are apart by the larger of the total variation between their outcomes (blocks, and
+termination) and the difference of their rewards as a share of the model's range of rewards. Two
+states are apart by the furthest that an action of either is from the nearest action of the other.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import FloatArray, IntArray
+from ..quotients import sum_row
+from ..solvers.rows import Indices, Rows, indices, kernel, signed, unsigned
+
+ROUNDING = 1e-12
+"""What is added to a tolerance, so that a difference of exactly that size is within it."""
+
+
+class Metric(NamedTuple):
+    """A model with rewards scaled to [0, 1], and room for its rows summed by block."""
+
+    rows: Rows
+    blocks: Indices
+    ends: Indices
+    targets: Indices
+    masses: FloatArray
+    dense: FloatArray
+    nearest: FloatArray
+    """After `distance`: for each action of the first and second state, its least distance."""
+    partners: IntArray
+    """And the other state's action at that distance, or -1."""
+
+
+def reward_range(rewards: FloatArray) -> tuple[float, float]:
+    """Return the least offered reward, and the unit in which rewards are compared."""
+    least, most = float(rewards.min(initial=np.inf, where=rewards > -np.inf)), float(rewards.max())
+    # Rewards that differ by rounding alone have no range to speak of.
+    return least, max(most - least, 1e-3 * abs(most)) or 1.0
+
+
+def make_metric(rows: Rows, blocks: Indices) -> Metric:
+    """Prepare to measure distances under the partition `blocks`, which may change later."""
+    least, unit = reward_range(rows.rewards)
+    size, shape = len(rows.successors), (2, rows.n_actions)
+    sums = indices(len(rows.rewards)), np.empty(size + 1, np.uint32), np.empty(size)
+    room = np.zeros(rows.n_states), np.empty(shape), np.empty(shape, np.int64)
+    return Metric(rows.paying(rows.rewards / unit - least / unit), blocks, *sums, *room)
+
+
+@kernel
+def sum_by_block(metric: Metric, state: int) -> None:
+    """Bring a state's rows up to date with the partition, as `distance` needs."""
+    rows, blocks, ends, targets, masses, dense, _, _ = metric
+    for row in range(state * rows.n_actions, (state + 1) * rows.n_actions):
+        ends[row] = sum_row(rows, row, blocks, dense, targets, signed(rows.starts[row]))
+        for k in range(rows.starts[row], ends[row]):
+            masses[k], dense[targets[k]] = dense[targets[k]], 0.0
+
+
+@kernel
+def distance(metric: Metric, first: int, second: int, enough: float) -> float:
+    """Return the distance between two states, or give up with any part of it above `enough`."""
+    rows, _, ends, targets, masses, dense, nearest, partners = metric
+    starts, _, _, rewards, terminations, _, n_actions = rows
+    for a in range(n_actions):
+        nearest[0, a] = nearest[1, a] = np.inf
+        partners[0, a] = partners[1, a] = -1
+    furthest = 0.0
+    for a in range(n_actions):
+        row = unsigned(first * n_actions + a)
+        if rewards[row] == -np.inf:
+            continue
+        for k in range(starts[row], ends[row]):
+            dense[targets[k]] = masses[k]
+        for b in range(n_actions):
+            other = unsigned(second * n_actions + b)
+            shared = min(terminations[row], terminations[other])
+            for k in range(starts[other], ends[other]):
+                shared += min(dense[targets[k]], masses[k])
+            apart = max(1 - shared, abs(rewards[row] - rewards[other]))
+            if apart < nearest[0, a]:
+                nearest[0, a], partners[0, a] = apart, b
+            if apart < nearest[1, b]:
+                nearest[1, b], partners[1, b] = apart, a
+        for k in range(starts[row], ends[row]):
+            dense[targets[k]] = 0.0
+        furthest = max(furthest, nearest[0, a])
+        if furthest > enough:
+            return furthest
+    for b in range(n_actions):
+        if partners[1, b] >= 0:
+            furthest = max(furthest, nearest[1, b])
+    return furthest
+
+
+@kernel
+def match_actions(
+    metric: Metric, leaders: IntArray, action_map: IntArray, lift_map: IntArray, apart: FloatArray
+) -> None:
+    """Map each state's actions to the nearest of its leader's and back, and note the distance."""
+    for state in range(len(leaders)):
+        sum_by_block(metric, state)
+    for state in range(len(leaders)):
+        apart[state] = distance(metric, state, leaders[state], np.inf)
+        for a in range(metric.rows.n_actions):
+            itself = state == leaders[state] and metric.partners[0, a] >= 0
+            action_map[state, a] = a if itself else metric.partners[0, a]
+            lift_map[state, a] = a if itself else metric.partners[1, a]

@@ -1,0 +1,1 @@
+"""Optimal policies of tabular models, and the values of any policy."""

@@ -1,0 +1,122 @@
+from functools import partial
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers import TimeLimit
+from toy_envs import Chain, boxed_chain, dict_chain, tuple_chain
+
+from eigenrl import collect
+from eigenrl.envs.data import rollouts
+
+
+def sb3(makers):
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    return DummyVecEnv(makers)
+
+
+VECTORS = {mode.name: partial(SyncVectorEnv, autoreset_mode=mode) for mode in AutoresetMode}
+VECTORS |= {"uncopied": partial(SyncVectorEnv, copy=False), "sb3": sb3}
+SOURCES = {"single": lambda makers: makers[0](), **VECTORS}
+every_source = pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
+
+
+def steps(data):
+    before, after = (
+        o.reshape(len(data), -1)[:, 0] for o in (data.observations, data.next_observations)
+    )
+    return list(zip(before, after, data.terminated, data.truncated, strict=True))
+
+
+@every_source
+@pytest.mark.parametrize("make", [Chain, boxed_chain, tuple_chain, dict_chain])
+def test_no_step_spans_two_episodes(source, make):
+    data = collect(source([make]), n_steps=3)
+    assert steps(data) == [(0, 1, False, False), (1, 2, True, False), (0, 1, False, False)]
+    assert data.rewards.tolist() == [1, 1, 1]
+
+
+@every_source
+def test_a_time_limit_is_not_a_termination(source):
+    data = collect(source([lambda: TimeLimit(Chain(5), 2)]), n_episodes=2)
+    assert steps(data) == [(0, 1, False, False), (1, 2, False, True)] * 2
+
+
+@every_source
+def test_termination_on_the_last_allowed_step_wins(source):
+    assert collect(source([lambda: TimeLimit(Chain(), 2)]), 2).terminated.tolist() == [False, True]
+
+
+@pytest.mark.parametrize("source", VECTORS.values(), ids=VECTORS)
+def test_copies_share_the_episodes_and_short_ones_are_not_favoured(source):
+    makers = [partial(Chain, length, gym.spaces.Discrete(5)) for length in (1, 4)]
+    data = collect(source(makers), n_episodes=3)
+    assert data.next_observations.tolist() == [1, 1, 1, 2, 3, 4]
+    assert len(collect(source(makers), n_steps=7)) == 7
+
+
+def test_async_copies_are_reset_when_autoreset_is_disabled():
+    env = AsyncVectorEnv([Chain], autoreset_mode=AutoresetMode.DISABLED)
+    data = collect(env, 4)
+    env.close()
+    assert data.next_observations.tolist() == [1, 2, 1, 2]
+
+
+def test_a_seed_repeats_without_tying_actions_to_outcomes():
+    first, again, other = (collect("FrozenLake-v1", 20_000, seed=seed) for seed in (0, 0, 1))
+    for name in "observations", "actions", "next_observations", "terminated":
+        np.testing.assert_array_equal(getattr(first, name), getattr(again, name))
+    assert (first.actions != other.actions).any()
+    for action, outcome in (0, 4), (1, 4), (2, 1), (3, 1):
+        tried = (first.observations == 0) & (first.actions == action)
+        assert (first.next_observations[tried] == outcome).mean() == pytest.approx(1 / 3, abs=0.04)
+
+
+@every_source
+def test_continuous_actions_repeat_too(source):
+    first, again = (collect(source([partial(gym.make, "Pendulum-v1")]), 20) for _ in range(2))
+    assert first.actions.shape == (20, 1)
+    assert first.observations.dtype == np.float32
+    np.testing.assert_array_equal(first.next_observations, again.next_observations)
+
+
+@every_source
+def test_a_policy_gets_its_state_and_the_episode_starts(source):
+    class Counting:
+        def predict(self, observation, state, episode_start, deterministic):
+            count = 0 if episode_start[0] else state + 1
+            return np.full(np.shape(observation), 7 + min(count, 1)), count
+
+    data = collect(source([partial(Chain, first_action=7)]), 4, Counting())
+    assert data.actions.tolist() == [7, 8, 7, 8]
+
+
+@every_source
+def test_an_endless_episode_is_reported(source, monkeypatch):
+    monkeypatch.setattr(rollouts, "MAX_EPISODE_STEPS", 50)
+    with pytest.raises(ValueError, match="has not ended"):
+        collect(source([partial(Chain, 100)]), n_episodes=1)
+    assert len(collect(source([partial(Chain, 100)]), n_steps=60)) == 60
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"env": "Nowhere-v0"}, "Nowhere"),
+        ({"env": "no_such_package:Env-v0"}, "no_such_package"),
+        ({"env": 3}, "not int"),
+        ({"n_steps": 0}, "n_steps"),
+        ({"n_steps": np.nan}, "n_steps"),
+        ({"n_steps": 10**12}, "GiB"),
+        ({"n_steps": 1, "n_episodes": 1}, "not both"),
+        ({"seed": -1}, "seed"),
+        ({"policy": len}, "predict"),
+        ({"env": Chain(space=gym.spaces.Box(0, 1, (1,)), encode=lambda s: [np.nan])}, "nan"),
+        ({"env": gym.wrappers.TransformReward(Chain(), lambda r: np.inf)}, "rewards"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        collect(**{"env": Chain(), **arguments})
