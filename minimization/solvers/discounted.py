@@ -31,12 +31,19 @@ class Optimum(NamedTuple):
 
 
 def discounted_optimum(
-    rows: Rows, gamma: float, tolerance: float, max_rounds: int = MAX_ROUNDS
+    rows: Rows,
+    gamma: float,
+    tolerance: float,
+    max_rounds: int = MAX_ROUNDS,
+    start: FloatArray | None = None,
 ) -> Optimum:
     """Solve to `tolerance`, or as far as rounding and `max_rounds` allow."""
     search = _Search(rows, gamma, tolerance)
     ranks = None
-    if not search.relax():
+    if start is not None:
+        search.values[:] = start
+        search.sweep(search.values, search.order)
+    elif not search.relax():
         ranks = search.start_from_rewards()
     search.iterate(max_rounds)
     values, actions = search.base + search.values, search.policy % np.int64(rows.n_actions)

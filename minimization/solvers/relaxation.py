@@ -64,10 +64,11 @@ def _gather(
                 earlier += rows.probabilities[k] * (rows.successors[k] < state)
             # Solving for all of a near-certain loop would let that one state sway the mean.
             solved = min(stay, 0.75)
+            unsolved = 1 - solved / stay if stay > 0.75 else 0.0
             scale = 1 / (1 - gamma * solved)
             for k in range(rows.starts[row], rows.starts[row + 1]):
                 successors[end] = rows.successors[k]
-                mass = rows.probabilities[k] - solved * (rows.successors[k] == state)
+                mass = rows.probabilities[k] * (unsolved if rows.successors[k] == state else 1.0)
                 weights[end] = gamma * scale * mass
                 end = unsigned(end + 1)
             spans[state, 1] = end
