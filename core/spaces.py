@@ -8,11 +8,12 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from .archive import State
-from .arrays import FloatArray, IntArray
+from .arrays import BoolArray, FloatArray, IntArray
 from .checks import check_finite
 
 MAX_DISCRETE = 2**53  # The largest range in which float64 holds every integer.
-_IMAGE_SIZE = 1024
+_IMAGE_SIZE = 1024  # Numbers from which any grid counts as an image.
+_BYTE_IMAGE_SIZE = 512  # The same for a grid of bytes: above 13 x 13 x 3, and below 28 x 28.
 
 
 class _Leaf(NamedTuple):
@@ -20,6 +21,7 @@ class _Leaf(NamedTuple):
     shape: tuple[int, ...]
     first: list[int]
     counts: list[int]  # Values of each column; 0 for a continuous one.
+    integral: bool
 
 
 class ObservationCodec:
@@ -27,7 +29,11 @@ class ObservationCodec:
 
     It takes `Discrete` (one column), `Box`, `MultiDiscrete`, `MultiBinary`, and `Tuple` or `Dict`
     of these. `discrete` says that there is no `Box` among them; `n_states` is then their number of
-    values, and otherwise None. `name` is what error messages call the values.
+    values, and otherwise None. `integral` marks the columns whose type holds only integers, those
+    of an integer `Box` too. `name` is what error messages call the values.
+
+    A row follows the order of the space's own keys. Two `Dict` spaces can be equal and yet order
+    them differently, so rows that another space laid out must go through `reorder`.
 
     >>> codec = ObservationCodec(spaces.Tuple([spaces.Discrete(3, start=1), spaces.Discrete(2)]))
     >>> codec.row((3, 1)).tolist(), codec.keys(codec.rows([(1, 0), (3, 1)])).tolist()
@@ -46,6 +52,9 @@ class ObservationCodec:
         self.size = len(counts)
         self.discrete = all(counts)
         self.n_states = math.prod(counts) if self.discrete else None
+        self.integral: BoolArray = np.array(
+            [leaf.integral for leaf in self._leaves for _ in leaf.counts]
+        )
         self._shape = (self.size,) if self.nested else self._leaves[0].shape
         self._ranges = [(i, first[i], first[i] + n) for i, n in enumerate(counts) if n]
 
@@ -97,6 +106,44 @@ class ObservationCodec:
                 raise self._outside(values[wrong.argmax()])
         return rows
 
+    def reorder(self, rows: FloatArray, space: Space[Any]) -> FloatArray:
+        """Return one row or a batch that was laid out for `space`, laid out for this codec.
+
+        Columns are matched by key where both spaces have keys, and otherwise by position.
+
+        >>> x, y = ("x", spaces.Discrete(9)), ("y", spaces.Discrete(9))
+        >>> ObservationCodec(spaces.Dict([x, y])).reorder(np.array([2, 1]), spaces.Dict([y, x]))
+        array([1, 2])
+        """
+        order = self.order_from(space)
+        return rows if order is None else rows[..., order]
+
+    def order_from(self, space: Space[Any]) -> IntArray | None:
+        """Return the columns that `reorder` picks, or None if nothing moves. It can be kept."""
+        if space is self.space or not self.nested:
+            return None
+        ours, theirs = self._places(), ObservationCodec(space, self.name)._places()
+        keyed = all(
+            any(length is None for path, _ in places for _, length in path)
+            for places in (ours, theirs)
+        )
+        if not keyed or ours == theirs:
+            return None
+        if set(ours) != set(theirs):
+            raise ValueError(f"the {self.name}s of {space} do not have the parts of {self.space}")
+        column_of = {place: column for column, place in enumerate(theirs)}
+        return np.array([column_of[place] for place in ours])
+
+    def values(self, rows: FloatArray) -> list[Any]:
+        """Return checked `rows` as the values of the space that they stand for."""
+        return _unflatten(self.space, iter(rows.T))
+
+    def array_columns(self) -> list[slice]:
+        """Return the columns of each part of an observation that is an array."""
+        ends = np.cumsum([len(leaf.counts) for leaf in self._leaves]).tolist()
+        parts = zip(self._leaves, ends, strict=True)
+        return [slice(end - len(leaf.counts), end) for leaf, end in parts if leaf.shape]
+
     def keys(self, rows: FloatArray) -> IntArray:
         """Number the checked `rows` of a discrete space from 0 to `n_states` - 1."""
         if self.n_states is None or self.n_states >= 2**63:
@@ -106,6 +153,9 @@ class ObservationCodec:
             keys *= high - low
             keys += rows[:, column].astype(np.int64) - low
         return keys
+
+    def _places(self) -> list[tuple[tuple[Any, ...], int]]:
+        return [(leaf.path, index) for leaf in self._leaves for index in range(len(leaf.counts))]
 
     def _numbers(self, observation: Any) -> list[Any]:
         numbers = []
@@ -158,7 +208,20 @@ def _leaves(space: Space[Any], path: tuple[Any, ...], name: str) -> Iterator[_Le
         first, counts = _columns(space, name)
         if any(abs(low) + count > MAX_DISCRETE for low, count in zip(first, counts, strict=True)):
             raise ValueError(f"{space} is too large: its values must stay below 2**53")
-        yield _Leaf(path, tuple(space.shape or ()), first, counts)
+        integral = np.dtype(space.dtype).kind != "f"
+        yield _Leaf(path, tuple(space.shape or ()), first, counts, integral)
+
+
+def _unflatten(space: Space[Any], columns: Iterator[FloatArray]) -> list[Any]:
+    if isinstance(space, spaces.Tuple):
+        return list(zip(*(_unflatten(part, columns) for part in space.spaces), strict=True))
+    if isinstance(space, spaces.Dict):
+        parts = [_unflatten(part, columns) for part in space.spaces.values()]
+        return [dict(zip(space.spaces, each, strict=True)) for each in zip(*parts, strict=True)]
+    shape = space.shape or ()
+    own = np.column_stack([next(columns) for _ in range(math.prod(shape))])
+    array = own.astype(space.dtype).reshape(len(own), *shape)
+    return array.tolist() if isinstance(space, spaces.Discrete) else list(array)
 
 
 def _columns(space: Space[Any], name: str) -> tuple[list[int], list[int]]:
@@ -174,8 +237,10 @@ def _columns(space: Space[Any], name: str) -> tuple[list[int], list[int]]:
             "Discrete, Box, MultiDiscrete or MultiBinary values, or a Tuple or Dict of these"
         )
     size = math.prod(space.shape)
-    pixels = space.dtype == np.uint8 and (len(space.shape) > 2 or bool((space.high == 255).all()))
-    if len(space.shape) > 1 and (pixels or size >= _IMAGE_SIZE):
+    # A small grid of bytes, such as MiniGrid's view, has few enough values to be a state.
+    if len(space.shape) > 1 and size >= (
+        _BYTE_IMAGE_SIZE if space.dtype == np.uint8 else _IMAGE_SIZE
+    ):
         raise ValueError(
             f"{name}s of shape {space.shape} are images, and eigenrl needs a low-dimensional or "
             "discrete state; map them to a few numbers with gymnasium.wrappers."

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...core.arrays import FloatArray
 from ...core.spaces import MAX_DISCRETE, ObservationCodec
-from ...envs.data.transitions import Transitions
+from ...envs.data.transitions import Transitions, as_transitions, holds_steps
 from ...envs.models.mdp import TabularMDP
 from .weights import entry_rows
 
@@ -46,10 +46,8 @@ class Samples:
 
 def as_samples(data: Any, next_observations: Any = None) -> Samples:
     """Read transitions, a model, a replay buffer, a Minari dataset or an array of observations."""
-    if hasattr(data, "buffer_size"):
-        data = Transitions.from_replay_buffer(data)
-    elif hasattr(data, "iterate_episodes"):
-        data = Transitions.from_minari(data)
+    if holds_steps(data):
+        data = as_transitions(data, scaled_actions=False)
     if not isinstance(data, Samples | Transitions | TabularMDP):
         return _from_arrays(data, next_observations)
     if next_observations is not None:

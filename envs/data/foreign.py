@@ -3,6 +3,7 @@
 from typing import Any, TypeAlias
 
 import numpy as np
+from gymnasium import spaces
 from numpy.typing import NDArray
 
 from ...core.spaces import ObservationCodec
@@ -10,7 +11,7 @@ from ...core.spaces import ObservationCodec
 Columns: TypeAlias = tuple[Any, Any, Any, Any, Any, Any]
 
 
-def replay_buffer_columns(buffer: Any) -> Columns:
+def replay_buffer_columns(buffer: Any, scaled_actions: bool | None) -> Columns:
     """Read a Stable-Baselines3 `ReplayBuffer` or `DictReplayBuffer`, one env after the other."""
     if not hasattr(buffer, "timeouts"):
         raise TypeError(
@@ -31,12 +32,26 @@ def replay_buffer_columns(buffer: Any) -> Columns:
         return column[order].swapaxes(0, 1).reshape(-1, *column.shape[2:])
 
     actions, space = read(buffer.actions), buffer.action_space
-    # Models store Box actions rescaled to [-1, 1]; a buffer filled by hand may hold them raw.
-    if hasattr(space, "low") and (np.abs(actions) <= 1).all():
-        actions = space.low + (actions.reshape(-1, *space.shape) + 1) / 2 * (space.high - space.low)
+    if isinstance(space, spaces.Box):
+        actions = actions.reshape(-1, *space.shape)
+        if _are_scaled(actions, space) if scaled_actions is None else scaled_actions:
+            actions = space.low + (actions + 1) / 2 * (space.high - space.low)
     done, timeout = read(buffer.dones) > 0, read(buffer.timeouts) > 0
     before, after = read(buffer.observations), read(buffer.next_observations)
     return before, actions, read(buffer.rewards), after, done & ~timeout, done & timeout
+
+
+def _are_scaled(actions: NDArray[Any], space: spaces.Box) -> bool:
+    """Tell whether `actions` were rescaled to [-1, 1], where only one answer is possible."""
+    unit = (space.low == -1).all() and (space.high == 1).all()
+    if unit or not space.is_bounded() or not len(actions) or (np.abs(actions) > 1).any():
+        return False
+    raise ValueError(
+        f"a replay buffer does not say whether its actions are those of {space}, or rescaled to "
+        "[-1, 1] as Stable-Baselines3's models store them; pass the model in place of its buffer, "
+        "or use Transitions.from_replay_buffer(buffer, scaled_actions=...), with True for a "
+        "model's buffer and False for one that holds the actions as they were taken"
+    )
 
 
 def minari_columns(dataset: Any) -> Columns:

@@ -1,28 +1,39 @@
 """Collecting `Transitions` from single, vector and Stable-Baselines3 environments."""
 
-import copy
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import Space, spaces
+from gymnasium import spaces
 from gymnasium.vector import VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector.utils import concatenate, create_empty_array
 
+from ...core.arrays import BoolArray
 from ...core.checks import check_count, check_memory
 from ...core.seeds import spawn_seeds
 from ...core.spaces import ObservationCodec
 from ..making import as_env
-from .stepping import Stepper
+from .masks import MaskReader, mask_size, stack_masks
+from .policies import Actor, as_action
+from .sampling import RandomActions
+from .stepping import GymnasiumStepper, SB3Stepper, Stepper
 from .transitions import Transitions
 
 MAX_EPISODE_STEPS = 1_000_000
 _DEFAULT_STEPS = 10_000
-_BLOCK = 1024
 
-_Actor = Callable[[Any, Any], Any]
+
+class _Request(NamedTuple):
+    """The checked arguments of `collect`. One of the two limits is infinite."""
+
+    n_steps: float
+    n_episodes: float
+    policy: Any
+    deterministic: bool
+    env_seed: int
+    action_seed: int
 
 
 def collect(
@@ -34,12 +45,19 @@ def collect(
     n_episodes: int | None = None,
     deterministic: bool = True,
 ) -> Transitions:
-    """Reset `env` and gather exactly `n_steps` steps (default 10,000) or `n_episodes` episodes.
+    """Reset `env` and gather its steps, with their action masks. None spans two episodes.
 
-    `env` is an id, or a single, vector (any autoreset mode) or Stable-Baselines3 environment.
-    `policy` is anything with Stable-Baselines3's `predict`, which is passed `deterministic`; None
-    acts uniformly at random. No transition spans two episodes. The steps of a vector environment
-    come copy by copy, and its copies share `n_episodes` equally, so short ones are not favoured.
+    Args:
+        env: an id, or a single, vector (any autoreset mode) or Stable-Baselines3 environment. The
+            steps of a vector come copy by copy. Under `VecNormalize` they are the raw ones.
+        n_steps: exactly how many steps to take; 10,000 by default.
+        policy: anything with Stable-Baselines3's `predict`, or a function from one observation to
+            one action. It is given the masks if it has a parameter `action_masks`. None draws
+            uniformly from the actions on offer.
+        seed: seeds the environment and the random actions, in separate streams.
+        n_episodes: whole episodes to take, in place of `n_steps`. The copies of a vector share
+            them equally, so that short ones are not favoured.
+        deterministic: passed on to `predict`.
 
     >>> data = collect("FrozenLake-v1", n_episodes=3)
     >>> int((data.terminated | data.truncated).sum())
@@ -47,67 +65,75 @@ def collect(
     """
     if n_steps is not None and n_episodes is not None:
         raise ValueError("pass n_steps or n_episodes, not both")
-    if policy is not None and not hasattr(policy, "predict"):
-        raise TypeError(f"policy must have a predict method; {type(policy).__name__} has none")
+    limits: tuple[float, float]
     if n_episodes is None:
-        steps = check_count("n_steps", _DEFAULT_STEPS if n_steps is None else n_steps)
-        limits = steps, math.inf
+        limits = check_count("n_steps", _DEFAULT_STEPS if n_steps is None else n_steps), math.inf
     else:
-        limits = math.inf, check_count("n_episodes", n_episodes)  # type: ignore[assignment]
-    env_seed, action_seed = spawn_seeds(seed, 2)
+        limits = math.inf, check_count("n_episodes", n_episodes)
+    request = _Request(*limits, policy, deterministic, *spawn_seeds(seed, 2))
     made = as_env(env)
     with nullcontext() if made is env else closing(made):
-        if isinstance(made, VectorEnv) or hasattr(made, "env_method"):
-            stepper = Stepper(made, env_seed)
-            act = _actor(policy, deterministic, stepper.action_space, stepper.n_envs, action_seed)
-            return _collect_batched(stepper, act, *limits)
-        act = _actor(policy, deterministic, made.action_space, None, action_seed)
-        return _collect_single(made, env_seed, act, *limits)
+        if not (isinstance(made, VectorEnv) or hasattr(made, "env_method")):
+            return _collect_single(made, request)
+        stepper = GymnasiumStepper(made) if isinstance(made, VectorEnv) else SB3Stepper(made)
+        with stepper.finals:
+            return _collect_batched(stepper, request)
 
 
-def _collect_single(
-    env: Any, seed: int, act: _Actor, n_steps: float, n_episodes: float
-) -> Transitions:
+def _collect_single(env: Any, request: _Request) -> Transitions:
     codec = ObservationCodec(env.observation_space)
+    n_steps, n_episodes = request.n_steps, request.n_episodes
     _check_size(codec, n_steps)
-    keep, keep_action = _copier(codec), _copier(ObservationCodec(env.action_space, "action"))
+    keep = _copier(codec)
+    keep_action = _copier(ObservationCodec(env.action_space, "action"))
+    act = _single_actor(env, request)
+    read_mask = MaskReader(env)
     steps: list[Any] = []  # Flat, since a million tuples would keep the garbage collector busy.
-    observation = env.reset(seed=seed)[0]
-    before, length = keep(observation), 0
-    while True:
-        action = act(observation, length == 0)
-        taken = keep_action(action)
-        observation, reward, terminated, truncated, _ = env.step(action)
-        after = keep(observation)
-        steps += before, taken, reward, after, terminated, truncated
-        before, length, n_steps = after, length + 1, n_steps - 1
-        ended = terminated or truncated
-        if ended:
-            n_episodes -= 1
-        if not (n_steps and n_episodes):
-            columns = [np.array(steps[i::6]) for i in range(6)]
-            return _transitions(columns, env.observation_space, env.action_space)
-        if ended:
-            observation = env.reset()[0]
-            before, length = keep(observation), 0
+    length = 0
+    while n_steps and n_episodes:
+        if length == 0:
+            observation, info = env.reset(seed=None if steps else request.env_seed)
+            after = keep(observation)
+            next_mask = read_mask(info)
         elif length == MAX_EPISODE_STEPS and n_steps == math.inf:
             raise _endless()
+        before, mask = after, next_mask
+        action = act(observation, length == 0, mask)
+        taken = keep_action(action)
+        observation, reward, terminated, truncated, info = env.step(action)
+        after = keep(observation)
+        next_mask = read_mask(info)
+        steps += before, taken, reward, after, terminated, truncated, mask, next_mask
+        n_steps -= 1
+        length += 1
+        if terminated or truncated:
+            n_episodes -= 1
+            length = 0
+    columns: list[Any] = [np.array(steps[column::8]) for column in range(6)]
+    columns += env.observation_space, env.action_space
+    return Transitions(
+        *columns, action_masks=stack_masks(steps[6::8]), next_action_masks=stack_masks(steps[7::8])
+    )
 
 
-def _collect_batched(
-    stepper: Stepper, act: _Actor, n_steps: float, n_episodes: float
-) -> Transitions:
-    codec, n_envs = stepper.codec, stepper.n_envs
+def _collect_batched(stepper: Stepper, request: _Request) -> Transitions:
+    codec, n_envs, n_steps = stepper.codec, stepper.n_envs, request.n_steps
     _check_size(codec, n_steps)
     action_codec = ObservationCodec(stepper.action_space, "action")
-    episodes_left = np.ceil((n_episodes - np.arange(n_envs)) / n_envs)
-    batches, count, since_end = [], 0, 0
+    act = _batched_actor(stepper, request)
+    episodes_left = np.ceil((request.n_episodes - np.arange(n_envs)) / n_envs)
+    batches = []
+    count = since_end = 0
+    stepper.reset(request.env_seed)
     while count < n_steps and episodes_left.any():
-        rows, actions = stepper.rows, act(stepper.observations, stepper.starts)
+        rows, masks = stepper.rows, stepper.masks
+        actions = act()
         taken = action_codec.rows(actions).copy()
         step = stepper.step(actions)
         kept = np.flatnonzero(step.real & (episodes_left > 0))[: int(min(n_steps - count, n_envs))]
-        batches.append([kept, *(column[kept] for column in (rows, taken, *step[:4]))])
+        found = rows, taken, step.rewards, step.next_rows, step.terminated, step.truncated
+        both_masks = [each if each is None else each[kept] for each in (masks, step.next_masks)]
+        batches.append([kept, *(column[kept] for column in found), *both_masks])
         ended = kept[(step.terminated | step.truncated)[kept]]
         episodes_left[ended] -= 1
         count += len(kept)
@@ -116,53 +142,58 @@ def _collect_batched(
             _check_size(codec, count)
             if since_end == MAX_EPISODE_STEPS:
                 raise _endless()
-    copies, *columns = map(np.concatenate, zip(*batches, strict=True))
-    order = np.argsort(copies.astype(np.min_scalar_type(n_envs)), kind="stable")
-    columns = [column.take(order, axis=0) for column in columns]
-    if isinstance(codec.space, spaces.Box) and codec.space.dtype == np.float32:
-        columns[0], columns[3] = columns[0].astype(np.float32), columns[3].astype(np.float32)
-    return _transitions(columns, codec.space, stepper.action_space)
+    return _copy_by_copy(batches, stepper)
 
 
-def _transitions(columns: list[Any], *both_spaces: Space[Any]) -> Transitions:
-    return Transitions(*columns, *both_spaces)
+def _copy_by_copy(batches: list[list[Any]], stepper: Stepper) -> Transitions:
+    """Join batches of the copies' numbers, the six columns and the two masks."""
+    copies, *parts = zip(*batches, strict=True)
+    numbers = np.concatenate(copies).astype(np.min_scalar_type(stepper.n_envs))
+    order = np.argsort(numbers, kind="stable")
+
+    def joined(part: tuple[Any, ...]) -> Any:
+        if all(each is None for each in part):
+            return None
+        size = mask_size(stepper.action_space)
+        filled = [
+            np.ones((len(kept), size), dtype=bool) if each is None else each
+            for kept, each in zip(copies, part, strict=True)
+        ]
+        return np.concatenate(filled).take(order, axis=0)
+
+    before, actions, rewards, after, terminated, truncated, masks, next_masks = map(joined, parts)
+    space = stepper.codec.space
+    if isinstance(space, spaces.Box) and space.dtype == np.float32:
+        before, after = before.astype(np.float32), after.astype(np.float32)
+    columns = before, actions, rewards, after, terminated, truncated, space, stepper.action_space
+    return Transitions(*columns, action_masks=masks, next_action_masks=next_masks)
 
 
-def _actor(
-    policy: Any, deterministic: bool, space: Space[Any], n_envs: int | None, seed: int
-) -> _Actor:
-    """Return a function of observations and episode starts that gives the actions to take."""
-    if policy is None:
-        draws = _random_actions(space, n_envs, seed)
-        return lambda observations, starts: next(draws)
-    state = None
-    scalar = n_envs is None and isinstance(space, spaces.Discrete)
+def _single_actor(env: Any, request: _Request) -> Callable[[Any, bool, BoolArray | None], Any]:
+    """Return the action to take, from an observation, whether it is the first, and its mask."""
+    space = env.action_space
+    if request.policy is None:
+        return RandomActions(space, request.action_seed).step
+    actor = Actor(request.policy, env.observation_space, request.deterministic)
+    return lambda observation, start, mask: as_action(actor.step(observation, start, mask), space)
 
-    def act(observations: Any, starts: Any) -> Any:
-        nonlocal state
-        actions, state = policy.predict(
-            observations,
-            state=state,
-            episode_start=np.atleast_1d(starts),
-            deterministic=deterministic,
-        )
-        return np.asarray(actions).item() if scalar else actions
+
+def _batched_actor(stepper: Stepper, request: _Request) -> Callable[[], Any]:
+    """Return the actions to take in the state that `stepper` is then in."""
+    space = stepper.action_space
+    if request.policy is None:
+        draw = RandomActions(space, request.action_seed, stepper.n_envs).step_all
+        return lambda: draw(stepper.choosable())
+    actor = Actor(request.policy, stepper.codec.space, request.deterministic, stepper.normalizer)
+
+    def act() -> Any:
+        answers = actor.step_all(stepper.observations(), stepper.starts, stepper.choosable())
+        if answers.shape[1:] == space.shape and answers.dtype == space.dtype:
+            return answers
+        empty: Any = create_empty_array(space, stepper.n_envs)
+        return concatenate(space, [as_action(answer, space) for answer in answers], empty)
 
     return act
-
-
-def _random_actions(space: Space[Any], n_envs: int | None, seed: int) -> Iterator[Any]:
-    if isinstance(space, spaces.Discrete):
-        rng, low, high = np.random.default_rng(seed), int(space.start), int(space.start + space.n)
-        while True:
-            if n_envs is None:
-                yield from rng.integers(low, high, _BLOCK).tolist()
-            else:
-                yield rng.integers(low, high, n_envs)
-    own = copy.deepcopy(space) if n_envs is None else batch_space(space, n_envs)
-    own.seed(seed)
-    while True:
-        yield own.sample()
 
 
 def _copier(codec: ObservationCodec) -> Callable[[Any], Any]:

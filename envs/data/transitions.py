@@ -11,19 +11,29 @@ from ...core.arrays import BoolArray, FloatArray
 from ...core.checks import check_finite
 from ...core.spaces import ObservationCodec
 from .foreign import minari_columns, replay_buffer_columns
+from .masks import mask_size
 
 _COLUMNS = ("observations", "actions", "rewards", "next_observations", "terminated", "truncated")
+_MASKS = ("action_masks", "next_action_masks")
 
 
 class Transitions:
     """Checked copies of n steps, one array for each argument.
 
-    `next_observations` holds the true final observation where an episode ends. `terminated` means
-    that nothing follows; `truncated` that a time limit cut the episode, so that the next state
-    still has a value. `Tuple` and `Dict` observations are stored flat, as (n, size) rows.
+    `len(data)`, `a + b` and `data[slice_or_indices]` work.
 
-    A space that is left out is inferred: `Discrete` from a vector of integers, otherwise an
-    unbounded `Box`. `len(data)`, `a + b` and `data[slice_or_indices]` work.
+    Args:
+        observations: what was seen before each step. `Tuple` and `Dict` values are stored flat,
+            as (n, size) rows in the order of the space's own keys.
+        actions: what was done.
+        rewards: what each step paid.
+        next_observations: what was seen after it; where an episode ends, its final observation.
+        terminated: whether nothing follows the step.
+        truncated: whether a time limit cut the episode, so that the next state still has a value.
+        observation_space: by default `Discrete` for a vector of integers, else an unbounded `Box`.
+        action_space: by default inferred in the same way.
+        action_masks: (n, n_actions) flags of the actions that were on offer, or None for all.
+        next_action_masks: the same for the next observations.
 
     >>> data = Transitions([0, 1], [0, 0], [0.0, 1.0], [1, 2], [False, True], [False, False])
     >>> len(data + data), data.observation_space
@@ -40,9 +50,14 @@ class Transitions:
         truncated: ArrayLike,
         observation_space: Space[Any] | None = None,
         action_space: Space[Any] | None = None,
+        *,
+        action_masks: ArrayLike | None = None,
+        next_action_masks: ArrayLike | None = None,
     ) -> None:
         if observation_space is None:
             observation_space = _infer_space("observation", observations, next_observations)
+        if action_space is None and np.ndim(actions) == 1 and np.ndim(action_masks) == 2:  # type: ignore[arg-type]
+            action_space = spaces.Discrete(np.shape(action_masks)[1])  # type: ignore[arg-type]
         if action_space is None:
             action_space = _infer_space("action", actions)
         self.observation_space: Space[Any] = observation_space
@@ -51,18 +66,30 @@ class Transitions:
         self.actions = _store(actions, action_space, "action")
         self.rewards: FloatArray = check_finite("rewards", _vector("rewards", rewards)).copy()
         self.next_observations = _store(next_observations, observation_space, "next_observation")
-        self.terminated = _flags("terminated", terminated)
-        self.truncated = _flags("truncated", truncated)
-        for name in _COLUMNS:
-            if (length := len(getattr(self, name))) != len(self.observations):
+        self.terminated = _flags("terminated", _vector("terminated", terminated))
+        self.truncated = _flags("truncated", _vector("truncated", truncated))
+        self.action_masks = _masks("action_masks", action_masks, action_space)
+        self.next_action_masks = _masks("next_action_masks", next_action_masks, action_space)
+        for name, column in self._columns().items():
+            if (length := len(column)) != len(self.observations):
                 raise ValueError(
                     f"{name} has length {length}, but observations has {len(self.observations)}"
                 )
 
     @classmethod
-    def from_replay_buffer(cls, buffer: Any) -> "Transitions":
-        """Read the filled part of a Stable-Baselines3 replay buffer, oldest step first."""
-        return cls(*replay_buffer_columns(buffer), buffer.observation_space, buffer.action_space)
+    def from_replay_buffer(cls, buffer: Any, scaled_actions: bool | None = None) -> "Transitions":
+        """Read the filled part of a Stable-Baselines3 replay buffer, oldest step first.
+
+        Args:
+            buffer: an off-policy model, or a buffer by itself.
+            scaled_actions: whether `Box` actions are stored rescaled to [-1, 1], as models do.
+                A buffer does not record this, so it must be given where both readings fit.
+        """
+        if hasattr(buffer, "replay_buffer"):
+            buffer = buffer.replay_buffer
+            scaled_actions = True
+        columns = replay_buffer_columns(buffer, scaled_actions)
+        return cls(*columns, buffer.observation_space, buffer.action_space)
 
     @classmethod
     def from_minari(cls, dataset: Any) -> "Transitions":
@@ -71,7 +98,7 @@ class Transitions:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Transitions"]) -> "Transitions":
-        """Join batches that have the same spaces."""
+        """Join batches that have equal spaces. Columns are matched by key, in the first's order."""
         if not parts:
             raise ValueError("there are no transitions to join")
         first = parts[0]
@@ -80,7 +107,31 @@ class Transitions:
                 ours, theirs = getattr(first, name), getattr(part, name)
                 if ours is not theirs and ours != theirs:
                     raise ValueError(f"cannot join transitions with {name} {ours} and {theirs}")
-        return first._with([np.concatenate([getattr(p, name) for p in parts]) for name in _COLUMNS])
+        parts = [part.in_spaces(first.observation_space, first.action_space) for part in parts]
+        columns = {name: np.concatenate([getattr(p, name) for p in parts]) for name in _COLUMNS}
+        for name in _MASKS:
+            if any(getattr(part, name) is not None for part in parts):
+                columns[name] = np.concatenate([part._offered(name) for part in parts])
+        return first._with(columns)
+
+    def in_spaces(
+        self, observation_space: Space[Any], action_space: Space[Any] | None = None
+    ) -> "Transitions":
+        """Return these steps as values of the given spaces, or refuse them if they do not fit.
+
+        `Dict` columns are matched by key. So call this before reading the flat rows with the codec
+        of any other space, even an equal one: `as_transitions(data).in_spaces(codec.space)`.
+        """
+        action_space = self.action_space if action_space is None else action_space
+        if observation_space is self.observation_space and action_space is self.action_space:
+            return self
+        columns = self._columns()
+        codec = ObservationCodec(observation_space)
+        for name in "observations", "next_observations":
+            columns[name] = codec.reorder(columns[name], self.observation_space)
+        action_codec = ObservationCodec(action_space, "action")
+        columns["actions"] = action_codec.reorder(self.actions, self.action_space)
+        return type(self)(**columns, observation_space=observation_space, action_space=action_space)
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -93,16 +144,48 @@ class Transitions:
     def __getitem__(self, index: slice | ArrayLike) -> "Transitions":
         if not isinstance(index, slice) and np.ndim(index) != 1:
             raise TypeError("index transitions with a slice, a mask or a list of positions")
-        return self._with([getattr(self, name)[index] for name in _COLUMNS])
+        return self._with({name: column[index] for name, column in self._columns().items()})
 
     def __repr__(self) -> str:
         return f"Transitions({len(self)} steps, {self.observation_space}, {self.action_space})"
 
-    def _with(self, columns: list[NDArray[Any]]) -> "Transitions":
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        columns = {name: getattr(self, name) for name in _COLUMNS + _MASKS}
+        return {name: column for name, column in columns.items() if column is not None}
+
+    def _offered(self, name: str) -> BoolArray:
+        masks = getattr(self, name)
+        return np.ones((len(self), mask_size(self.action_space)), bool) if masks is None else masks
+
+    def _with(self, columns: dict[str, NDArray[Any]]) -> "Transitions":
         """Return transitions of the same spaces from columns that need no check."""
         new = object.__new__(type(self))
-        vars(new).update(vars(self), **dict(zip(_COLUMNS, columns, strict=True)))
+        vars(new).update(vars(self), **columns)
         return new
+
+
+def holds_steps(data: object) -> bool:
+    """Tell whether `data` is of a kind that `as_transitions` takes."""
+    stores = ("iterate_episodes", "buffer_size")
+    return isinstance(data, Transitions) or any(hasattr(data, name) for name in stores)
+
+
+def as_transitions(data: Any, scaled_actions: bool | None = None) -> Transitions:
+    """Return `data`, a Minari dataset, a replay buffer or an off-policy model, as `Transitions`.
+
+    Follow it with `in_spaces` to read the rows with your own codec. A caller that ignores the
+    actions passes `scaled_actions=False`, so that no one is asked how a buffer stores them.
+    """
+    if isinstance(data, Transitions):
+        return data
+    if hasattr(data, "iterate_episodes"):
+        return Transitions.from_minari(data)
+    if holds_steps(data):
+        return Transitions.from_replay_buffer(data, scaled_actions)
+    raise TypeError(
+        "data must be Transitions, a Minari dataset or a Stable-Baselines3 replay buffer, not "
+        f"{type(data).__name__}; see collect, and Transitions.from_frame for a data frame"
+    )
 
 
 def _store(values: Any, space: Space[Any], name: str) -> NDArray[Any]:
@@ -123,12 +206,23 @@ def _vector(name: str, values: ArrayLike) -> NDArray[Any]:
 
 
 def _flags(name: str, values: ArrayLike) -> BoolArray:
-    array = _vector(name, values)
+    array = np.asarray(values)
     flags = array.astype(bool)
     if (wrong := flags != array).any():
-        index = int(wrong.argmax())
-        raise ValueError(f"{name}[{index}] is {array[index]}, but must be True or False")
+        index = np.argwhere(wrong)[0].tolist()
+        raise ValueError(f"{name}{index} is {array[*index]}, but must be True or False")
     return flags
+
+
+def _masks(name: str, values: ArrayLike | None, space: Space[Any]) -> BoolArray | None:
+    if values is None:
+        return None
+    masks = _flags(name, values)
+    if not (size := mask_size(space)):
+        raise ValueError(f"{name} needs discrete actions, not {space}")
+    if masks.shape[1:] != (size,):
+        raise ValueError(f"{name} must have shape (n, {size}) for {space}, not {masks.shape}")
+    return masks
 
 
 def _infer_space(name: str, *batches: Any) -> Space[Any]:

@@ -93,7 +93,7 @@ def test_bad_observations_are_named(space, value, message):
 @pytest.mark.parametrize(
     ("space", "message"),
     [
-        (spaces.Box(0, 255, (7, 7, 3), dtype=np.uint8), "TransformObservation"),
+        (spaces.Box(0, 255, (28, 28), dtype=np.uint8), "TransformObservation"),
         (spaces.Dict(eye=spaces.Box(0, 1, (84, 84))), "images"),
         (spaces.Text(5), "not supported"),
         (spaces.Discrete(2**60), "too large"),

@@ -112,7 +112,7 @@ def test_an_endless_episode_is_reported(source, monkeypatch):
         ({"n_steps": 10**12}, "GiB"),
         ({"n_steps": 1, "n_episodes": 1}, "not both"),
         ({"seed": -1}, "seed"),
-        ({"policy": len}, "predict"),
+        ({"policy": 3}, "predict"),
         ({"env": Chain(space=gym.spaces.Box(0, 1, (1,)), encode=lambda s: [np.nan])}, "nan"),
         ({"env": gym.wrappers.TransformReward(Chain(), lambda r: np.inf)}, "rewards"),
     ],

@@ -99,7 +99,7 @@ def test_continuous_actions_come_back_at_the_environments_scale():
         env = gym.make("Pendulum-v1")
         return gym.wrappers.TransformAction(env, lambda a: taken.append(a) or a, env.action_space)
 
-    data = Transitions.from_replay_buffer(filled_buffer([make], 5, "SAC"))
+    data = Transitions.from_replay_buffer(filled_buffer([make], 5, "SAC"), scaled_actions=True)
     np.testing.assert_allclose(data.actions, taken, atol=1e-6)
 
 

@@ -1,0 +1,134 @@
+"""One way to ask any policy for actions: a model with `predict`, or a plain function."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+from gymnasium.vector.utils import concatenate, create_empty_array
+from numpy.typing import NDArray
+
+from ...core.arrays import BoolArray
+
+_SB3_KEYWORDS = ("state", "episode_start", "deterministic")
+
+
+class Actor:
+    """Asks `policy` for its actions, for one observation or for many.
+
+    Args:
+        policy: anything with Stable-Baselines3's `predict`, or a function from one observation
+            to one action. Either is given the masks if it has a parameter `action_masks`. A model
+            that learnt under `VecNormalize` gets its observations scaled as they were then.
+        observation_space: the space of one observation.
+        deterministic: passed on to `predict`.
+        normalizer: a `VecNormalize` to use in place of the model's own.
+
+    >>> Actor(lambda state: state > 1, spaces.Discrete(4))([0, 3]).tolist()
+    [0, 1]
+    """
+
+    def __init__(
+        self,
+        policy: Any,
+        observation_space: Space[Any],
+        deterministic: bool = True,
+        normalizer: Any = None,
+    ) -> None:
+        if inspect.ismethod(policy) and policy.__name__ == "predict":
+            policy = policy.__self__
+        self._predicts = hasattr(policy, "predict")
+        if not (self._predicts or callable(policy)):
+            raise TypeError(
+                "policy must have a predict method, or be a function from an observation to an "
+                f"action; {type(policy).__name__} is neither"
+            )
+        self._function = policy.predict if self._predicts else policy
+        self._keywords = _keywords(self._function, _SB3_KEYWORDS if self._predicts else ())
+        if normalizer is None and hasattr(policy, "get_vec_normalize_env"):
+            normalizer = policy.get_vec_normalize_env()
+        self._normalizer = normalizer
+        self._space = observation_space
+        self._deterministic = deterministic
+        self._state: Any = None
+
+    def __call__(self, observations: Sequence[Any], masks: BoolArray | None = None) -> NDArray[Any]:
+        """Return an action for each of some unrelated observations."""
+        self._state = None
+        actions = self.step_all(observations, np.ones(len(observations), dtype=bool), masks)
+        if self._state is not None:
+            raise ValueError(
+                "this policy remembers earlier steps, so it has no action for an observation "
+                "alone; put what it must remember into the observation"
+            )
+        return actions
+
+    def step(self, observation: Any, start: bool, mask: BoolArray | None = None) -> Any:
+        """Return the next action of one episode, which `start` says has just begun."""
+        return self._ask(observation, np.array([start]), mask)
+
+    def step_all(
+        self, observations: Sequence[Any], starts: BoolArray, masks: BoolArray | None = None
+    ) -> NDArray[Any]:
+        """Return the next action of each of several episodes that run side by side."""
+        if self._predicts:
+            actions = np.asarray(self._ask(self._batch(observations), starts, masks))
+        else:
+            each = [None] * len(observations) if masks is None else masks
+            pairs = zip(observations, each, strict=True)
+            actions = np.array(
+                [self._ask(observation, starts, mask) for observation, mask in pairs]
+            )
+        if actions.shape[:1] != (len(observations),):
+            raise ValueError(
+                f"predict gave actions of shape {actions.shape} for {len(observations)} "
+                "observations; make it take a batch, or pass a function of one observation"
+            )
+        return actions.astype(np.int64) if actions.dtype == bool else actions
+
+    def _ask(self, observation: Any, starts: BoolArray, masks: BoolArray | None) -> Any:
+        if self._normalizer is not None:
+            observation = self._normalizer.normalize_obs(observation)
+        known = {
+            "state": self._state,
+            "episode_start": starts,
+            "deterministic": self._deterministic,
+            "action_masks": masks,
+        }
+        answer = self._function(observation, **{name: known[name] for name in self._keywords})
+        if not self._predicts:
+            return answer
+        if not (isinstance(answer, tuple) and len(answer) == 2):
+            raise TypeError("predict must return (action, state), as in Stable-Baselines3")
+        action, self._state = answer
+        return action
+
+    def _batch(self, observations: Sequence[Any]) -> Any:
+        if not isinstance(self._space, spaces.Tuple | spaces.Dict):
+            return np.asarray(observations)
+        empty: Any = create_empty_array(self._space, len(observations))
+        return concatenate(self._space, observations, empty)
+
+
+def as_action(answer: Any, space: Space[Any]) -> Any:
+    """Return a policy's `answer` in the form that `step` takes, such as 1 for True or for 1.0."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        return answer
+    array = np.asarray(answer)
+    numeric = array.dtype.kind in "biuf" and array.size == np.prod(space.shape or ())
+    action = array.astype(space.dtype).reshape(space.shape or ()) if numeric else None
+    if action is None or (action.dtype.kind != "f" and (action.ravel() != array.ravel()).any()):
+        raise ValueError(f"the policy gave {answer!r}, which is no action of {space}")
+    return action.item() if isinstance(space, spaces.Discrete) else action
+
+
+def _keywords(function: Any, usual: tuple[str, ...]) -> list[str]:
+    """Return those of the `usual` keywords, and `action_masks`, that `function` takes."""
+    try:
+        parameters = inspect.signature(function).parameters
+    except ValueError:  # A built-in, such as `int`, may have no signature.
+        return []
+    takes_any = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
+    keywords = [name for name in usual if takes_any or name in list(parameters)[1:]]
+    return [*keywords, "action_masks"] if "action_masks" in parameters else keywords
