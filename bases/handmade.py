@@ -13,7 +13,7 @@ from ..core.archive import State
 from ..core.arrays import FloatArray
 from ..core.checks import check_count, check_finite, check_memory
 from ..core.spaces import ObservationCodec
-from .graphs.samples import Samples
+from .graphs.samples import Samples, spread_states
 from .protocol import BaseBasis
 
 _MAX_FEATURES = 2**16
@@ -51,6 +51,9 @@ class _UnitCubeBasis(BaseBasis):
 
     def _unit(self, rows: FloatArray) -> FloatArray:
         return (rows - self.low_) / self._span
+
+    def _sample_states(self) -> FloatArray:
+        return spread_states(self.codec, self.low_, self.high_)
 
     def _fitted_state(self) -> State:
         return {"low": self.low_, "high": self.high_}

@@ -16,8 +16,9 @@ from .extensions.vertices import MAX_LANDMARKS, Lookup, NeighborMean
 from .graphs.builders import GraphBuilder, StateGraph, TransitionGraph
 from .graphs.laplacians import Normalization, check_form
 from .graphs.neighbor_graphs import LandmarkGraph, PrunedNeighborGraph
+from .graphs.perron import perron_vector
 from .graphs.samples import Samples
-from .graphs.weights import check_weights
+from .graphs.weights import Matrix, check_weights
 from .protocol import BaseBasis
 from .solver.eigenpairs import laplacian_eigenpairs
 
@@ -107,6 +108,18 @@ class LaplacianBasis(BaseBasis):
 
     def _features(self, rows: FloatArray) -> FloatArray:
         return self.graph_.extension.interpolate(self.features_, rows)
+
+    def _sample_states(self) -> FloatArray:
+        return self.graph_.extension.states
+
+    def _sample_graph(self) -> Matrix:
+        return self.graph_.weights
+
+    def _other_panels(self) -> dict[str, FloatArray]:
+        return {"Perron vector": perron_vector(self.graph_.weights, self.teleport)}
+
+    def _title(self, feature: int) -> str:
+        return f"feature {feature}, λ = {self.eigenvalues_[feature]:.3g}"
 
     def to_state(self) -> State:
         """Describe the basis. A graph builder of your own is left out: only `fit` needs it."""

@@ -2,16 +2,23 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from typing import Any, Protocol, Self, runtime_checkable
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 import numpy as np
-from gymnasium import Space
+from gymnasium import Env, Space
 from numpy.typing import NDArray
 
 from ..core.archive import PathLike, State, open_archive, save_archive
 from ..core.arrays import FloatArray
 from ..core.spaces import ObservationCodec, space_from_state, space_to_state
-from .graphs.samples import Samples, as_samples, column_ranges
+from .graphs.samples import Samples, as_samples, column_ranges, spread_states
+from .graphs.weights import Matrix
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PANELS = 12
 
 
 @runtime_checkable
@@ -108,6 +115,57 @@ class BaseBasis(ABC):
             fits = bool((low <= lowest).all() and (highest <= high).all())
         if not fits:
             raise ValueError(f"the basis was fitted on {ours.space}, and does not fit {space}")
+
+    def plot(
+        self,
+        columns: int | Sequence[int] | None = None,
+        *,
+        features: Sequence[int] | None = None,
+        observations: Any = None,
+        env: Env[Any, Any] | None = None,
+    ) -> "Figure":
+        """Return a Matplotlib figure with a panel and a colour bar for each of the first features.
+
+        Args:
+            columns: one or two columns of the observation, to draw the features over. By default
+                the two that explain most of them, where a cosine and its sine count as one angle.
+            features: which to draw, counted from 0.
+            observations: a batch to draw them at, in place of the basis's own states.
+            env: the environment. The features of a grid world are then drawn on its map.
+        """
+        from .plots.maps import draw_functions
+
+        codec = self.codec
+        if env is not None:
+            self.check_space(env.observation_space)
+        own = observations is None
+        states = self._sample_states() if own else codec.rows(observations)
+        if not len(states):
+            raise ValueError("there are no observations to draw the features at")
+        table = self._features(states)
+        functions = self._other_panels() if own and features is None else {}
+        if features is None:
+            features = range(min(table.shape[1], _PANELS - len(functions)))
+        if not len(features) or any(index not in range(table.shape[1]) for index in features):
+            raise ValueError(f"features must be some of 0 to {table.shape[1] - 1}, not {features}")
+        functions |= {self._title(index): table[:, index] for index in features}
+        weights = self._sample_graph() if own else None
+        return draw_functions(functions, states, codec.space, columns, env, weights)
+
+    def _sample_states(self) -> FloatArray:
+        """Return the rows of some states that stand for all, such as a graph's vertices."""
+        return spread_states(self.codec, *column_ranges(self.codec.space))
+
+    def _sample_graph(self) -> "Matrix | None":
+        """Return the edges among `_sample_states`, if they are known."""
+        return None
+
+    def _other_panels(self) -> dict[str, FloatArray]:
+        """Return, by title, functions of `_sample_states` to draw before the features."""
+        return {}
+
+    def _title(self, feature: int) -> str:
+        return f"feature {feature}"
 
     def to_state(self) -> State:
         """Describe the basis, fitted or not, by JSON values and arrays, for `basis_from_state`."""

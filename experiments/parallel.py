@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, parallel_config
 
-from .extras import require
+from ..core.extras import require
 from .report import progress
 
 _Task = TypeVar("_Task")

@@ -1,7 +1,7 @@
 """State graphs, and the one that discrete observations give."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -28,20 +28,29 @@ class GraphBuilder(Protocol):
 
 @dataclass(frozen=True)
 class TransitionGraph:
-    """A vertex for each state seen, and an edge of weight 1 for each transition seen.
+    """A vertex for each state seen, and an edge for each transition seen.
 
     Attributes:
-        loops: "seen" gives a loop weight 1 like any edge, as in the paper. "balanced" gives it
-            whatever brings the vertex up to the others' out-degree, so a corner's two walls count
-            twice. ψ is then uniform wherever moves can be undone, and the directed Laplacian
-            differs from the undirected one only through those that cannot.
+        loops: "seen" weighs a loop like any edge, as in the paper. "balanced" gives it whatever
+            brings the vertex up to the others' out-degree, so a corner's two walls count twice.
+            With binary weights, ψ is then uniform wherever moves can be undone, and the directed
+            Laplacian differs from the undirected one only through those that cannot. By default
+            binary loops are balanced, and counted ones are as seen.
+        weights: "binary" gives each edge weight 1, as in the paper. "counts" weighs it by how often
+            it was seen, or for a model by how likely it is under uniformly random actions.
+
+    >>> TransitionGraph(weights="counts").build([0, 1, 0, 1, 1]).weights.toarray().tolist()
+    [[0.0, 2.0], [1.0, 1.0]]
     """
 
-    loops: str = "balanced"
+    loops: Literal["balanced", "seen"] | None = None
+    weights: Literal["binary", "counts"] = "binary"
 
     def __post_init__(self) -> None:
-        if self.loops not in ("balanced", "seen"):
+        if self.loops not in (None, "balanced", "seen"):
             raise ValueError(f"loops must be 'balanced' or 'seen', not {self.loops!r}")
+        if self.weights not in ("binary", "counts"):
+            raise ValueError(f"weights must be 'binary' or 'counts', not {self.weights!r}")
 
     def build(self, data: Samples) -> StateGraph:
         """Return the graph of the data, with the states in ascending order."""
@@ -52,9 +61,11 @@ class TransitionGraph:
         keys, vertices = np.unique(state_keys(data.codec, points), return_inverse=True)
         states = np.empty((len(keys), data.codec.size))
         states[vertices] = points
-        weights = edge_weights(vertices[0::2], vertices[1::2], len(keys))
-        weights.data[:] = 1.0
-        if self.loops == "balanced":
+        weights = edge_weights(vertices[0::2], vertices[1::2], len(keys), data.chances)
+        binary = self.weights == "binary"
+        if binary:
+            weights.data[:] = 1.0
+        if self.loops == "balanced" or (self.loops is None and binary):
             weights = balance_loops(weights)
         return StateGraph(weights, Lookup(data.codec, states))
 

@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from ...core.arrays import FloatArray
 from ...core.spaces import MAX_DISCRETE, ObservationCodec
 from ...envs.data.transitions import Transitions, as_transitions, holds_steps
 from ...envs.models.mdp import TabularMDP
 from .weights import entry_rows
+
+_MOST_LISTED = 2**17
+_SPREAD = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +27,14 @@ class Samples:
         observations: (n, size) rows.
         next_observations: the row that followed each, or None for a cloud of points.
         actions: the action of each step, or None if unknown.
+        chances: for a model, how likely each step is from its state; None where each counts once.
     """
 
     codec: ObservationCodec
     observations: FloatArray
     next_observations: FloatArray | None = None
     actions: NDArray[Any] | None = None
+    chances: FloatArray | None = None
 
     def __post_init__(self) -> None:
         if not len(self.observations):
@@ -79,30 +85,47 @@ def column_ranges(space: Space[Any]) -> tuple[FloatArray, FloatArray]:
     return np.ravel(low).astype(np.float64), np.ravel(high).astype(np.float64)
 
 
-def all_states(codec: ObservationCodec) -> FloatArray:
-    """Return the row of every state of a discrete space, in the order of their keys."""
-    low, high = column_ranges(codec.space)
-    counts = [int(count) for count in high - low + 1]
-    return np.asarray(np.indices(counts).reshape(codec.size, -1).T + low)
+def spread_states(codec: ObservationCodec, low: FloatArray, high: FloatArray) -> FloatArray:
+    """Return rows spread evenly from `low` to `high`: all of them, if they are few and discrete."""
+    from scipy.stats.qmc import Halton
+
+    if not (high - low < MAX_DISCRETE // 4).all():
+        raise ValueError("the basis keeps no states of its unbounded space; pass observations")
+    if codec.discrete:
+        lowest, highest = column_ranges(codec.space)
+        low = np.ceil(np.maximum(low, lowest))
+        high = np.floor(np.minimum(high, highest))
+        if np.log(high - low + 1).sum() <= np.log(_MOST_LISTED):
+            return _lattice(low, high)
+    rows = low + Halton(codec.size, seed=0).random(_SPREAD) * (high - low)
+    return np.where(codec.integral, np.rint(rows), rows)
+
+
+def _lattice(low: FloatArray, high: FloatArray) -> FloatArray:
+    """Return every row of whole numbers from `low` to `high`, the last column varying fastest."""
+    counts = (high - low + 1).astype(np.int64)
+    strides = counts.prod() // counts.cumprod()
+    return np.asarray(np.arange(counts.prod())[:, None] // strides % counts + low)
 
 
 def _from_model(mdp: TabularMDP, codec: ObservationCodec) -> Samples:
-    """Return one step for each outcome that goes on, and keep the states that have none.
+    """Return one step for each outcome, with its chance under uniformly random actions.
 
-    A model does not say where its terminations lead. If only one state is a dead end, they lead
-    there; otherwise each dead end stays in the graph by a loop.
+    A dead end, where every action terminates, has no steps of its own, as in rollouts.
     """
-    pairs, targets = entry_rows(mdp.transitions), mdp.transitions.indices
-    final = np.flatnonzero(np.bincount(pairs // mdp.n_actions, minlength=mdp.n_states) == 0)
-    ending = final * mdp.n_actions
-    entering = np.flatnonzero(mdp.terminations * (mdp.rewards > -np.inf))
-    entering = entering[~np.isin(entering // mdp.n_actions, final)]
-    if len(final) == 1 and len(entering):
-        ending = entering
-    sources, actions = np.divmod(np.concatenate([pairs, ending]), mdp.n_actions)
-    targets = np.concatenate([targets, np.broadcast_to(final, ending.shape)])
-    states = all_states(codec)
-    return Samples(codec, states[sources], states[targets], actions)
+    offered = mdp.rewards > -np.inf
+    goes_on = np.diff(mdp.transitions.indptr[:: mdp.n_actions]) > 0
+    outcomes = mdp.transitions
+    if np.count_nonzero(~goes_on) == 1:
+        ending = np.flatnonzero(mdp.terminations * offered * goes_on[:, None])
+        places = ending, np.full(len(ending), goes_on.argmin())
+        outcomes = outcomes + csr_array((mdp.terminations.flat[ending], places), outcomes.shape)
+    if not outcomes.nnz:
+        raise ValueError("every action of the model terminates, so its states have no graph")
+    sources, actions = np.divmod(entry_rows(outcomes), mdp.n_actions)
+    chances = outcomes.data / offered.sum(axis=1)[sources]
+    states = _lattice(*column_ranges(codec.space))
+    return Samples(codec, states[sources], states[outcomes.indices], actions, chances)
 
 
 def _from_arrays(observations: Any, next_observations: Any) -> Samples:

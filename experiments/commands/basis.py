@@ -9,9 +9,9 @@ from ...bases.graphs.laplacians import SYMMETRIZATIONS
 from ...bases.graphs.samples import as_samples
 from ...bases.laplacian_basis import LaplacianBasis, default_graph
 from ...core.checks import check_fraction
+from ...core.figures import save_figure
 from ...envs.data.rollouts import collect
 from ..outputs import fresh_folder, output_paths
-from ..plots.eigenfunctions import draw_basis
 from ..report import print_report, progress
 from .options import add_env_arguments, make_env, whole_number
 
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
             basis.fit(data).save(file)
         can_draw = importlib.util.find_spec("matplotlib") is not None
         if can_draw:
-            draw_basis(basis, env, picture)
+            save_figure(basis.plot(env=env), picture)
     eigenvalues = basis.eigenvalues_
     summary = {
         "environment": args.env,

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...bases.plots.grids import grid_layout
 from ...core.archive import atomic_write
 from ...core.checks import check_fraction
 from ...envs.models.mdp import TabularMDP
@@ -16,7 +17,7 @@ from ...minimization.minimizing import METHODS, minimize
 from ...minimization.reduction import Reduction
 from ...minimization.solvers.solving import Solution
 from ..outputs import output_paths
-from ..plots.blocks import as_grid, draw_blocks
+from ..plots.blocks import draw_blocks
 from ..report import print_report, progress
 from .options import add_env_arguments, make_env
 
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     env = None if _names_a_model(args) else make_env(args)
     mdp = TabularMDP.load(args.env) if env is None else TabularMDP.from_env(env)
     names = ["quotient.npz", "policy.npz"]
-    grid = None if env is None else as_grid(env)
+    grid = None if env is None else grid_layout(env)
     if grid is not None and find_spec("matplotlib"):
         names.append("blocks.png")
     paths = output_paths(args.out, *names) if args.out else []

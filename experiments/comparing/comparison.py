@@ -12,11 +12,11 @@ import numpy as np
 
 from ...core.archive import PathLike
 from ...core.checks import check_count, check_finite
+from ...core.extras import require
 from ...core.seeds import spawn_seeds
 from ...core.spaces import ObservationCodec
 from ...envs.making import as_env
 from ..evaluation import EVALUATION_ENTROPY, EnvMaker, Episodes, horizon_of
-from ..extras import require
 from ..parallel import as_finished
 from .curves import Contender, Curve, Stepwise, at_checkpoints, learning_curve
 from .results import Comparison

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...core.archive import PathLike
 from ...core.arrays import FloatArray
+from ...core.figures import literal, new_figure, save_figure
 from ..outputs import write_csv
-from ..plots.figures import literal, new_figure, save_figure
 from .curves import Curve, first_at
 
 Run: TypeAlias = tuple[str, int]
@@ -85,7 +85,7 @@ class Comparison:
             if self.threshold is not None:
                 axes.axhline(self.threshold, color="gray", linestyle=":")
         panels[0].set_ylabel("mean return, with 95% interval")
-        figure.legend(lines, [literal(agent) for agent in self.agents], loc="outside right")
+        figure.legend(lines, [literal(agent) for agent in self.agents], loc="outside right center")
         figure.suptitle(literal(self.env))
         if path is not None:
             save_figure(figure, path)

@@ -12,12 +12,12 @@ from ...agents.rpi import LSPI
 from ...bases.graphs.builders import TransitionGraph
 from ...bases.laplacian_basis import LaplacianBasis
 from ...core.arrays import IntArray
+from ...core.extras import require
 from ...core.seeds import spawn_seeds
 from ...envs.data.rollouts import collect
 from ...envs.models.mdp import TabularMDP
 from ...envs.registration import TWO_ROOMS
 from ...minimization import solve
-from ..extras import require
 from ..outputs import output_paths, write_csv
 from ..parallel import parallel_map
 from ..report import Row, print_report

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.arrays import IntArray
+from ...core.extras import require
+from ...core.figures import new_figure, save_figure
 from ...core.seeds import spawn_seeds
 from ...envs.models.mdp import TabularMDP
 from ...minimization import minimize
 from ...minimization.refinement.clustering import close_leaders
 from ...minimization.spectral.labels import symmetrized, vertex_labels
 from ...minimization.spectral.route import uniform_walk
-from ..extras import require
 from ..outputs import output_paths, write_csv
 from ..parallel import parallel_map
-from ..plots.figures import new_figure, save_figure
 from ..report import Row, print_report
 from .noise_model import add_noise, cube, cube_blocks, same_partition
 

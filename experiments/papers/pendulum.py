@@ -14,13 +14,13 @@ from ...bases.graphs.neighbor_graphs import PrunedNeighborGraph
 from ...bases.handmade import RadialBasis
 from ...bases.laplacian_basis import LaplacianBasis
 from ...core.arrays import FloatArray
+from ...core.extras import require
+from ...core.figures import new_figure, save_figure
 from ...core.seeds import spawn_seeds
 from ...envs.data.rollouts import collect
 from ...envs.registration import PENDULUM
-from ..extras import require
 from ..outputs import output_paths, write_csv
 from ..parallel import parallel_map
-from ..plots.figures import new_figure, save_figure
 from ..report import Row, print_report
 from .quartiles import draw_quartiles, select, summarize
 

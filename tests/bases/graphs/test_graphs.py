@@ -41,7 +41,36 @@ def test_a_models_only_dead_end_is_where_its_terminations_lead():
     mdp = TabularMDP.from_env(gym.make("eigenrl/Maze-v0", layout="..G"))
     weights = TransitionGraph(loops="seen").build(mdp).weights
     assert weights.toarray().tolist() == [[1, 1, 0], [1, 1, 1], [0, 0, 0]]
-    assert TransitionGraph().build(TabularMDP.from_env("FrozenLake-v1")).weights.shape == (16, 16)
+
+
+@pytest.mark.parametrize("map_name", ["4x4", "8x8"])
+def test_no_feature_of_a_model_is_spent_on_a_dead_end(map_name):
+    env = gym.make("FrozenLake-v1", map_name=map_name)
+    ends = np.isin(env.unwrapped.desc.ravel(), [b"H", b"G"])
+    features = LaplacianBasis(5).fit(TabularMDP.from_env(env)).transform(np.arange(len(ends)))
+    shares = features**2 / np.square(features).sum(axis=0)
+    assert shares[ends].max() < 0.5
+    assert (np.ptp(features[~ends, 1:], axis=0) > 1).all()
+
+
+def test_counted_edges_weigh_as_often_as_they_are_seen(tmp_path):
+    data, graph = steps([7, 7, 7, 3, 3], [3, 3, 7, 7, 9]), TransitionGraph(weights="counts")
+    LaplacianBasis(2, graph=graph).fit(data).save(tmp_path / "basis")
+    basis = LaplacianBasis.load(tmp_path / "basis")
+    assert basis.graph_.weights.toarray().tolist() == [[0, 1, 1], [2, 1, 0], [0, 0, 0]]
+    assert basis.graph == graph
+
+
+@pytest.mark.parametrize("right", [0.5, 0.95])
+def test_counted_edges_of_a_model_follow_its_drift(right):
+    chain = right * np.eye(6, k=1) + (1 - right) * np.eye(6, k=-1)
+    chain[0, 0], chain[-1, -1] = 1 - right, right
+    never_offered = np.full(6, -np.inf)
+    mdp = TabularMDP(np.stack([chain, np.eye(6)], axis=1), np.c_[np.zeros(6), never_offered])
+    weights = TransitionGraph(weights="counts").build(mdp).weights
+    np.testing.assert_allclose(weights.toarray(), chain)
+    expected = (right / (1 - right)) ** np.arange(6)
+    np.testing.assert_allclose(perron_vector(weights, 0), expected / expected.sum())
 
 
 @pytest.mark.parametrize(
@@ -151,6 +180,8 @@ def test_builders_refuse_what_they_cannot_use():
         PrunedNeighborGraph(scale=(1, 1, 1)).build(cloud)
     with pytest.raises(ValueError, match="needs next_observations"):
         TransitionGraph().build(cloud)
+    with pytest.raises(ValueError, match="'binary' or 'counts'"):
+        TransitionGraph(weights="count")
     with pytest.raises(ValueError, match="sigma must be above 0"):
         PrunedNeighborGraph(sigma=0)
     with pytest.raises(ValueError, match="above 16,384"):

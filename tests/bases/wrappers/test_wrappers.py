@@ -118,6 +118,6 @@ def test_some_move_always_raises_the_potential(layout):
 def test_a_goal_that_the_graph_does_not_reach_is_reported():
     with pytest.raises(ValueError, match="never saw the goal"):
         LaplacianShaping("FrozenLake-v1", LaplacianBasis(2).fit([0, 1, 2]), 15, 0.9)
-    basis = LaplacianBasis(2).fit(TabularMDP.from_env("FrozenLake-v1"))
+    basis = LaplacianBasis(2).fit([0, 1, 15], next_observations=[1, 0, 15])
     with pytest.warns(UserWarning, match="no edge"):
         LaplacianShaping("FrozenLake-v1", basis, 15, 0.9)
