@@ -17,6 +17,7 @@ SUM_TOLERANCE = 1e-6
 _ROUNDING = 1e-13
 _BYTES_PER_PAIR = 20
 _BYTES_PER_OUTCOME = 12
+_TOOLBOX = "TabularMDP.from_toolbox takes a matrix for each action"
 
 
 def check_model_size(n_states: int, n_actions: int, n_outcomes: int = 0) -> None:
@@ -64,6 +65,36 @@ def compact_matrix(data: Any, indices: Any, indptr: Any, n_states: int) -> Matri
     return sparse.csr_array(parts, shape=(len(indptr) - 1, n_states))
 
 
+def check_structure(matrix: Any) -> None:
+    """Refuse the indices that SciPy's constructors let through and compiled code would follow."""
+    if matrix.format in ("csr", "csc", "bsr"):
+        # The check may rebind the arrays of its matrix, so it gets a shallow copy.
+        type(matrix)(matrix).check_format(full_check=True)
+
+
+def check_row_order(given: Any, matrix: Matrix) -> None:
+    """Ask before taking for a model what may be the actions' matrices, one below the other.
+
+    Both orders have one shape. A dense matrix is always in doubt. Otherwise the evidence is that
+    most models often lead from a state to itself or the next in number.
+    """
+    n_rows, n_states = matrix.shape
+    if n_states in (1, n_rows):
+        return
+    entries = matrix.tocoo()
+    near_by_state = np.abs(entries.col - entries.row // (n_rows // n_states)) <= 1
+    near_by_action = np.abs(entries.col - entries.row % n_states) <= 1
+    for_state = len(np.unique(entries.row[near_by_state & ~near_by_action]))
+    for_action = len(np.unique(entries.row[near_by_action & ~near_by_state]))
+    beyond_chance = for_action >= max(4 * for_state + 12, n_states / 2)
+    if beyond_chance or (not sparse.issparse(given) and np.ndim(given) == 2):
+        raise ValueError(
+            "transitions may be stacked action by action, as by vstack(P), which would give wrong "
+            "values: pass the actions' matrices to TabularMDP.from_toolbox(P, R), or pass "
+            "rows_by_state=True if row s * A + a does belong to state s and action a"
+        )
+
+
 def pair_name(row: int | np.integer[Any], n_actions: int) -> str:
     """Name a row of the transition matrix, for a message."""
     return f"state {row // n_actions}, action {row % n_actions}"
@@ -92,16 +123,20 @@ def _rewards(rewards: ArrayLike) -> FloatArray:
 
 def _matrix(transitions: Any, offered: BoolArray, n_states: int, n_actions: int) -> Matrix:
     is_sparse = sparse.issparse(transitions)
+    if isinstance(transitions, list | tuple) and any(map(sparse.issparse, transitions)):
+        raise ValueError(f"transitions must be one array; {_TOOLBOX}")
     given: Any = transitions if is_sparse else np.asarray(transitions)
     flat, cube = (n_states * n_actions, n_states), (n_states, n_actions, n_states)
     if given.shape not in (flat, cube):
         raise ValueError(
             f"transitions have shape {given.shape}, but rewards of shape {cube[:2]} call for "
-            f"{cube} if dense, or {flat} if sparse"
+            f"{cube} if dense, or {flat} if sparse; {_TOOLBOX}"
         )
     if is_sparse:
         check_model_size(n_states, n_actions, given.nnz)
-        _check_structure(given, n_actions)
+        if given.format == "csr":
+            _check_successors(given, n_actions)
+        check_structure(given)
     else:
         check_memory("dense transitions", 8 * given.size, f"give a sparse matrix of shape {flat}")
     matrix = sparse.csr_array(given.reshape(flat), dtype=np.float64, copy=True)
@@ -119,20 +154,14 @@ def _matrix(transitions: Any, offered: BoolArray, n_states: int, n_actions: int)
     return compact_matrix(matrix.data, matrix.indices, matrix.indptr, n_states)
 
 
-def _check_structure(matrix: Any, n_actions: int) -> None:
-    """Refuse the indices that SciPy's constructors let through and compiled code would follow."""
-    if matrix.format == "csr":
-        indices = matrix.indices
-        bad = np.flatnonzero((indices < 0) | (indices >= matrix.shape[1]))
-        if bad.size:
-            row = np.searchsorted(matrix.indptr, bad[0], side="right") - 1
-            raise ValueError(
-                f"{pair_name(row, n_actions)} leads to state {indices[bad[0]]}, "
-                f"but the states are 0 to {matrix.shape[1] - 1}"
-            )
-    if matrix.format in ("csr", "csc", "bsr"):
-        # The check may rebind the arrays of its matrix, so it gets a shallow copy.
-        type(matrix)(matrix).check_format(full_check=True)
+def _check_successors(matrix: Matrix, n_actions: int) -> None:
+    bad = np.flatnonzero((matrix.indices < 0) | (matrix.indices >= matrix.shape[1]))
+    if bad.size:
+        row = np.searchsorted(matrix.indptr, bad[0], side="right") - 1
+        raise ValueError(
+            f"{pair_name(row, n_actions)} leads to state {matrix.indices[bad[0]]}, "
+            f"but the states are 0 to {matrix.shape[1] - 1}"
+        )
 
 
 def _normalize(matrix: Matrix, ends: FloatArray, n_actions: int) -> None:

@@ -2,7 +2,7 @@
 
 import copy
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import gymnasium as gym
 import numpy as np
@@ -15,9 +15,12 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.spaces import ObservationCodec, space_from_state, space_to_state
 from ..data.transitions import Transitions
 from ..making import as_env
-from .canonical import Matrix, model_arrays, start_distribution
+from .canonical import Matrix, check_row_order, model_arrays, start_distribution
 from .counting import estimate_arrays
+from .pairs import quantecon_arrays, toolbox_arrays
 from .tables import table_arrays, table_owner
+from .umb_reading import umb_arrays
+from .umb_writing import save_umb
 
 
 class TabularMDP:
@@ -59,16 +62,81 @@ class TabularMDP:
         terminations: ArrayLike | None = None,
         *,
         start: ArrayLike | None = None,
+        rows_by_state: bool = False,
     ) -> Self:
         """Build a model from copies of the arrays, refusing a malformed one.
 
-        `transitions` is dense `(n, A, n)` or sparse `(n * A, n)`. The row of an action whose
-        reward is `-inf` is ignored.
+        Args:
+            transitions: dense `(n, A, n)`, or sparse `(n * A, n)` with row `s * A + a`. For a
+                matrix for each action, use `from_toolbox`; stacking them gives another order.
+            rewards: `(n, A)`; `-inf` marks an action that is not offered, whose row is ignored.
+            terminations: `(n, A)` probabilities of ending; 0 by default.
+            start: `(n,)` probabilities of starting in each state.
+            rows_by_state: confirms the order of the rows, where an error has asked for it.
 
         >>> TabularMDP.from_arrays([[[0.5]]], [[1.0]], [[0.5]])
         TabularMDP(n_states=1, n_actions=1)
         """
-        return cls(transitions, rewards, terminations, start=start)
+        mdp = cls(transitions, rewards, terminations, start=start)
+        if terminations is None and not rows_by_state:
+            check_row_order(transitions, mdp.transitions)
+        return mdp
+
+    @classmethod
+    def from_toolbox(cls, P: Any, R: Any) -> Self:
+        """Build a model from pymdptoolbox's arguments.
+
+        Args:
+            P: an `(A, n, n)` array, or a dense or sparse `(n, n)` matrix for each action.
+            R: rewards by state `(n,)`, by pair `(n, A)`, or by transition in the form of `P`.
+
+        >>> TabularMDP.from_toolbox([[[0, 1], [0, 1]], [[1, 0], [1, 0]]], [0, 5]).rewards.tolist()
+        [[0.0, 0.0], [5.0, 5.0]]
+        """
+        return cls(*toolbox_arrays(P, R))
+
+    @classmethod
+    def from_pairs(
+        cls, rewards: Any, transitions: Any, states: ArrayLike, actions: ArrayLike
+    ) -> Self:
+        """Build a model from QuantEcon's state-action form: a row for each of `L` offered pairs.
+
+        Args:
+            rewards: `(L,)` rewards, or dense or sparse `(L, n)` rewards by transition.
+            transitions: dense or sparse `(L, n)` probabilities of the next states.
+            states: `(L,)` the state of each row; the rows may be in any order.
+            actions: `(L,)` the action of each row. One that a state lacks is not offered there.
+        """
+        return cls(*quantecon_arrays(rewards, transitions, states, actions))
+
+    @classmethod
+    def from_umb(
+        cls,
+        path: PathLike,
+        goal: str | None = "finished",
+        reward: str | None = None,
+        objective: Literal["max", "min"] = "max",
+        *,
+        surely: bool = True,
+    ) -> Self:
+        """Read a chain or an MDP from a UMB file, as Storm and PRISM write them.
+
+        Its values at `gamma` = 1 answer the model checkers' `Pmax=? [F goal]`, or with a reward
+        `Rmax=? [F goal]`. A state's actions are its choices, in the file's order, and `start` is
+        uniform over the initial states.
+
+        Args:
+            path: the file, which may be compressed with gzip or xz.
+            goal: the label of the states that end the episode; labels joined by `!`, `&` and `|`,
+                as in `"finished & !agree"`; or None if episodes never end.
+            reward: the name of the rewards. With None, arriving pays 1.
+            objective: with "min", rewards are negated, so values are the negated minimum.
+            surely: as in model checkers, the rewards of a policy that may miss the goal count as
+                infinite. States whose value is then infinite are left out, and an initial one is
+                an error. With False, such a policy is worth what it earns, and all states stay.
+        """
+        transitions, rewards, ends, start = umb_arrays(path, goal, reward, objective, surely)
+        return cls(transitions, rewards, ends, start=start)
 
     @classmethod
     def from_env(cls, env: gym.Env[Any, Any] | str) -> "TabularMDP":
@@ -95,9 +163,9 @@ class TabularMDP:
         data enters it and holds a negative reward: then it repeats the worst reward seen, for as
         many steps on average as `data` has, so that no policy is drawn to the unknown.
         """
-        *arrays, counts = estimate_arrays(data)
-        mdp = cls(*arrays)
-        mdp.counts = counts
+        counted = estimate_arrays(data)
+        mdp = cls(counted.transitions, counted.rewards, counted.terminations)
+        mdp.counts = counted.counts
         return mdp._label(data.observation_space, data.action_space)
 
     @classmethod
@@ -161,6 +229,27 @@ class TabularMDP:
             "action_space": space_to_state(self.action_space),
         }
         save_archive(path, "model", state)
+
+    def to_umb(
+        self,
+        path: PathLike,
+        goal: str = "finished",
+        reward: str = "reward",
+        objective: Literal["max", "min"] = "max",
+    ) -> None:
+        """Write the model as a UMB file, for Storm, PRISM or `from_umb`.
+
+        States keep their numbers, and one more stands for the end of the episode. The format has
+        no start distribution, so unless `start` is uniform over some states, a last state is the
+        initial one and draws from it.
+
+        Args:
+            path: the file, which is replaced only once the new one is whole.
+            goal: the label of the state that stands for the end.
+            reward: the name of the rewards.
+            objective: with "min", rewards are negated, so that the file holds costs.
+        """
+        save_umb(self, path, goal, reward, objective)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

@@ -1,0 +1,162 @@
+"""Models as lists of state-action pairs, and other libraries' forms of them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from ...core.arrays import BoolArray, FloatArray, IntArray
+from .canonical import Matrix, check_model_size, check_structure, compact_matrix, pair_name
+
+_is_sparse: Callable[[Any], bool] = sparse.issparse
+
+
+class Pairs(NamedTuple):
+    """The `L` actions that a model offers, one row each, in any order.
+
+    Attributes:
+        states: `(L,)` the state that offers each.
+        transitions: sparse `(L, n)` outcomes that go on.
+        rewards: `(L,)` expected rewards.
+        terminations: `(L,)` probabilities of ending.
+    """
+
+    states: IntArray
+    transitions: Matrix
+    rewards: FloatArray
+    terminations: FloatArray
+
+    @property
+    def n_states(self) -> int:
+        """The number of states."""
+        return int(self.transitions.shape[1])
+
+    def select(self, rows: BoolArray | IntArray) -> "Pairs":
+        """Return some of the pairs."""
+        return Pairs(
+            self.states[rows], self.transitions[rows], self.rewards[rows], self.terminations[rows]
+        )
+
+    def extended(self, more: "Pairs") -> "Pairs":
+        """Return these pairs, followed by `more`."""
+        return Pairs(
+            np.concatenate([self.states, more.states]),
+            sparse.vstack([self.transitions, more.transitions], format="csr"),
+            np.concatenate([self.rewards, more.rewards]),
+            np.concatenate([self.terminations, more.terminations]),
+        )
+
+    def to_arrays(self, actions: IntArray | None = None) -> tuple[Matrix, FloatArray, FloatArray]:
+        """Return `TabularMDP`'s arrays. Without `actions`, each state numbers its own in order."""
+        if actions is None:
+            order = np.argsort(self.states, kind="stable")
+            owners = self.states[order]
+            actions = np.empty_like(order)
+            actions[order] = np.arange(len(order)) - np.searchsorted(owners, owners)
+        shape = n_states, n_actions = self.n_states, int(actions.max()) + 1
+        check_model_size(n_states, n_actions, self.transitions.nnz)
+        rows = self.states * n_actions + actions
+        if (repeats := np.bincount(rows) > 1).any():
+            raise ValueError(f"{pair_name(repeats.argmax(), n_actions)} is listed more than once")
+        rewards = np.full(shape, -np.inf)
+        rewards.flat[rows] = self.rewards
+        terminations = np.zeros(shape)
+        terminations.flat[rows] = self.terminations
+        entries = self.transitions.tocoo()
+        transitions = sparse.csr_array(
+            (entries.data, (rows[entries.row], entries.col)), shape=(rewards.size, n_states)
+        )
+        return transitions, rewards, terminations
+
+
+def sure_moves(states: IntArray, successors: IntArray, n_states: int) -> Pairs:
+    """Return pairs that take each of `states` to its successor, at no reward."""
+    count = len(states)
+    moves = compact_matrix(np.ones(count), successors, np.arange(count + 1), n_states)
+    return Pairs(states, moves, np.zeros(count), np.zeros(count))
+
+
+def quantecon_arrays(
+    rewards: Any, transitions: Any, states: ArrayLike, actions: ArrayLike
+) -> tuple[Matrix, FloatArray, FloatArray]:
+    """Return `TabularMDP`'s arrays for QuantEcon's state-action form."""
+    matrix = _sparse("transitions", transitions)
+    n_pairs, n_states = matrix.shape
+    owners = _indices("states", states, n_pairs)
+    if owners.max() >= n_states:
+        raise ValueError(f"states holds {owners.max()}, but transitions has {n_states} columns")
+    if np.shape(rewards) == matrix.shape:
+        rewards = _expected(matrix, rewards)
+    elif np.shape(rewards) != (n_pairs,):
+        raise ValueError(
+            f"rewards has shape {np.shape(rewards)}, but transitions of shape {matrix.shape} "
+            f"call for {(n_pairs,)}, or for the same shape if rewards go by transition"
+        )
+    pairs = Pairs(owners, matrix, np.asarray(rewards, float), np.zeros(n_pairs))
+    return pairs.to_arrays(_indices("actions", actions, n_pairs))
+
+
+def toolbox_arrays(transitions: Any, rewards: Any) -> tuple[Matrix, FloatArray, FloatArray]:
+    """Return `TabularMDP`'s arrays for pymdptoolbox's matrix for each action."""
+    if _is_sparse(transitions) and transitions.ndim == 2:
+        raise ValueError("P must hold one (n, n) matrix for each action; do not stack them")
+    matrices = [_sparse(f"P[{action}]", matrix) for action, matrix in enumerate(transitions)]
+    shapes = {matrix.shape for matrix in matrices}
+    if len(shapes) != 1 or len(set(matrices[0].shape)) != 1:
+        raise ValueError(
+            f"P must hold one (n, n) matrix for each action, but holds shapes {sorted(shapes)}; "
+            f"from_arrays takes an (n, A, n) array"
+        )
+    n_actions, n_states = len(matrices), matrices[0].shape[0]
+    actions, states = np.divmod(np.arange(n_actions * n_states), n_states)
+    by_action = _toolbox_rewards(matrices, rewards).ravel()
+    pairs = Pairs(states, sparse.vstack(matrices, format="csr"), by_action, np.zeros(len(states)))
+    return pairs.to_arrays(actions)
+
+
+def _toolbox_rewards(matrices: list[Matrix], rewards: Any) -> FloatArray:
+    """Return `(A, n)` expected rewards."""
+    n_actions, n_states = len(matrices), matrices[0].shape[0]
+    if _is_sparse(rewards):
+        rewards = rewards.toarray() if rewards.shape == (n_states, n_actions) else [rewards]
+    elif isinstance(rewards, np.matrix):  # Its rows would pass for matrices.
+        rewards = np.asarray(rewards)
+    shapes = {np.shape(part) for part in rewards}
+    if len(rewards) == n_actions and shapes == {(n_states, n_states)}:
+        return np.array([_expected(*both) for both in zip(matrices, rewards, strict=True)])
+    if len(rewards) == n_states and shapes in ({()}, {(n_actions,)}):
+        return np.broadcast_to(np.asarray(rewards, float).T, (n_actions, n_states))
+    raise ValueError(
+        f"R has {len(rewards)} entries of shapes {sorted(shapes)}, but P calls for "
+        f"{(n_states,)}, {(n_states, n_actions)} or {(n_actions, n_states, n_states)}"
+    )
+
+
+def _expected(transitions: Matrix, rewards: Any) -> FloatArray:
+    """Average rewards by transition over each row; those of impossible transitions are ignored."""
+    table = sparse.csr_array(rewards) if _is_sparse(rewards) else np.asarray(rewards, float)
+    entries = transitions.tocoo()
+    paid = entries.data * table[entries.row, entries.col]
+    return np.bincount(entries.row, paid, transitions.shape[0]).astype(float)
+
+
+def _sparse(name: str, matrix: Any) -> Matrix:
+    if np.ndim(matrix) != 2 or 0 in np.shape(matrix):
+        raise ValueError(f"{name} must be a matrix, but has shape {np.shape(matrix)}")
+    if _is_sparse(matrix):
+        check_structure(matrix)
+    given = matrix if _is_sparse(matrix) else np.asarray(matrix)
+    copy: Matrix = sparse.csr_array(given, dtype=np.float64, copy=True)
+    copy.eliminate_zeros()
+    return copy
+
+
+def _indices(name: str, values: ArrayLike, n_pairs: int) -> IntArray:
+    array = np.asarray(values)
+    if array.shape != (n_pairs,):
+        raise ValueError(f"{name} has shape {array.shape}, but transitions has {n_pairs} rows")
+    if array.dtype.kind not in "iuf" or not ((array >= 0) & (array % 1 == 0)).all():
+        raise ValueError(f"{name} must hold whole numbers, counted from 0")
+    return array.astype(np.int64)
