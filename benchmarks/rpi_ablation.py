@@ -12,14 +12,13 @@ from unittest.mock import patch
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from versus_sb3 import print_markdown
-from versus_tasks import TASKS
+from tasks import CLASSIC
 
 from eigenrl import RPI
 from eigenrl.agents.continuous.arena import Arena
 from eigenrl.agents.continuous.cells import spacing
 from eigenrl.bases import graph_laplacian, laplacian_eigenpairs
-from eigenrl.experiments.evaluation import greedy_policy
+from eigenrl.experiments.report import print_table
 
 
 class Undirected(RPI):
@@ -52,9 +51,8 @@ class Random(RPI):
 
 
 def scores(task, agent_class, seeds, steps):
-    score = task.scorer(task)
-    agents = (agent_class(task.make_env(), seed=seed).learn(steps) for seed in range(seeds))
-    found = np.array([score(greedy_policy(agent, agent.observation_space)) for agent in agents])
+    agents = (agent_class(task.make(), seed=seed).learn(steps) for seed in range(seeds))
+    found = np.array([task.score(agent) for agent in agents])
     return f"{np.median(found):.3g} ({np.sum(found >= task.threshold)})"
 
 
@@ -66,13 +64,14 @@ def main():
     for search in True, False:
         rows = []
         with nullcontext() if search else patch.object(Arena, "improve", return_value=[]):
-            for task in TASKS[:5]:
-                if search or task.make_env().observation_space.shape:
+            for task in CLASSIC[:5]:
+                if search or task.make().observation_space.shape:
                     steps, kinds = int(args.share * task.budget), (RPI, Undirected, Radial, Random)
                     cells = [scores(task, kind, args.seeds, steps) for kind in kinds]
                     rows.append([task.name, f"{steps:,}", *cells])
         title = "task" if search else "task, with no search"
-        print_markdown(f"{title} | steps | directed | undirected | radial | random", rows)
+        names = title, "steps", "directed", "undirected", "radial", "random"
+        print_table([dict(zip(names, row, strict=True)) for row in rows])
 
 
 if __name__ == "__main__":

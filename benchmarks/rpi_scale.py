@@ -1,6 +1,6 @@
 """The time and peak memory of `learn` up to a million steps, and the time of one `predict`.
 
-    python benchmarks/rpi_scale.py MountainCar-v0
+    python benchmarks/rpi_scale.py MountainCar
 
 The times are CPU seconds, the environment's included. Each length is a fresh agent.
 """
@@ -10,35 +10,39 @@ import resource
 import time
 import timeit
 
-import gymnasium as gym
-from versus_sb3 import print_markdown
-from versus_tasks import EVALUATION_SEEDS
+from tasks import TASKS
 
 from eigenrl import RPI
-from eigenrl.experiments.evaluation import Episodes, greedy_policy, horizon_of
+from eigenrl.experiments.report import print_table
+
+CALLS = 2_000
 
 
-def measure(env_id, steps):
+def measure(task, steps):
     start = time.process_time()
-    agent = RPI(env_id).learn(steps)
+    agent = RPI(task.make(), gamma=task.gamma).learn(steps)
     seconds = time.process_time() - start
-    observation = agent.env.reset()[0]
+    observation = task.make().reset(seed=0)[0]
+    agent.predict(observation)
     timer = timeit.Timer(lambda: agent.predict(observation), timer=time.process_time)
-    episodes = Episodes(lambda: gym.make(env_id), horizon_of(agent.env))
-    returns = episodes.returns(greedy_policy(agent, agent.observation_space), EVALUATION_SEEDS)
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    figures = seconds, megabytes, 1e6 * timer.timeit(5_000) / 5_000, returns.mean()
-    return [env_id, f"{steps:,}", *map(format, figures, (".1f", ".0f", ".0f", ".4g"))]
+    return {
+        "task": task.name,
+        "steps": steps,
+        "seconds": seconds,
+        "peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
+        "predict, µs": round(1e6 * timer.timeit(CALLS) / CALLS),
+        "score": task.score(agent),
+    }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("env_id")
+    parser.add_argument("task", choices=TASKS)
     parser.add_argument("--steps", type=int, nargs="+", default=[10**4, 10**5, 10**6])
     args = parser.parse_args()
-    RPI(args.env_id).learn(1_000)  # Compiles.
-    rows = [measure(args.env_id, steps) for steps in args.steps]
-    print_markdown("task | steps | seconds | peak MB | predict, µs | return", rows)
+    task = TASKS[args.task]
+    RPI(task.make()).learn(1_000)  # Compiles.
+    print_table([measure(task, steps) for steps in args.steps])
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
-"""Steps and CPU seconds to a threshold: RPI against PPO and DQN, with defaults and RL Zoo's tuning.
+"""Steps and CPU seconds to solve a task: RPI, Stable-Baselines3 and two model-based baselines.
 
     python benchmarks/versus_sb3.py --out results/versus
 
-Each (task, agent, seed) is kept in --out, so a sweep resumes; --redo runs the chosen ones again.
-A peer's run stops at the threshold, at its cap, or once it is past the best peer's median in both
-steps and seconds. A peer stops once over half of its runs fell short, which decides the median.
-RPI goes on to five times its budget.
+A task is solved at the first checkpoint from which the median over seeds stays at the threshold.
+Each (task, agent, seed) is kept in --out, so `--agents RPI --redo` runs RPI again and reuses the
+rest. RPI always runs to its cap. Any other agent stops after three checkpoints in a row at the
+threshold and is taken to stay there, which can only flatter it.
 """
 
 import argparse
@@ -14,56 +14,55 @@ import importlib.util
 import json
 import math
 import sys
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import yaml
-from versus_tasks import TASKS
+from baselines import Planner, PosteriorSampling
+from gymnasium.spaces import Box, Discrete
+from tasks import TASKS
 
-import eigenrl
+from eigenrl import RPI
 from eigenrl.core.archive import atomic_write
-from eigenrl.experiments.comparing.curves import (
-    Point,
-    Stepwise,
-    at_checkpoints,
-    first_at,
-    learning_curve,
-)
+from eigenrl.experiments.comparing.curves import Point, at_checkpoints, first_at, learning_curve
+from eigenrl.experiments.report import print_table
 
-PEERS = ["PPO-zoo", "PPO", "DQN-zoo", "DQN"]
-OVERTIME = 5
+BASELINES = {"PSRL": PosteriorSampling, "planner": Planner}
+LEARNERS = {"RPI": RPI, **BASELINES}
+"""Those built by `(env, gamma=, seed=)`, whose `learn(n)` resumes."""
+SB3 = ["PPO", "PPO-zoo", "DQN", "DQN-zoo", "SAC", "SAC-zoo"]
+HOLD = 3
 
 
-class Median(NamedTuple):
-    """`value` is only a lower bound unless `exact`."""
-
-    value: float
-    exact: bool
-
-    def text(self, spec):
-        return f"{'' if self.exact else '> '}{self.value:{spec}}"
-
-
-def zoo_settings(agent, env_id):
+def zoo_settings(agent, env):
     zoo = Path(importlib.util.find_spec("rl_zoo3").origin).parent
     name = agent.removesuffix("-zoo").lower()
-    return yaml.safe_load((zoo / f"hyperparams/{name}.yml").read_text()).get(env_id)
+    tuned = yaml.safe_load((zoo / f"hyperparams/{name}.yml").read_text())
+    return env.spec and tuned.get(env.spec.id)
 
 
-def peers_of(task):
-    return [a for a in PEERS if not a.endswith("-zoo") or zoo_settings(a, task.env_id)]
+def suits(agent, env):
+    if agent.endswith("-zoo"):
+        return bool(zoo_settings(agent, env))
+    return {
+        "DQN": isinstance(env.action_space, Discrete),
+        "SAC": isinstance(env.action_space, Box),
+        "PSRL": not isinstance(env.observation_space, Box),
+        "planner": isinstance(env.observation_space, Box),
+    }.get(agent, True)
 
 
-def tuned(algorithm, env_id):
-    """Return RL Zoo's peer for the task, and the steps that its schedules span."""
+def sb3_contender(agent, env, cap):
+    """Return the peer, and the steps that its schedules span: RL Zoo's own if it is tuned."""
     from stable_baselines3.common.utils import LinearSchedule
 
     from eigenrl.experiments.comparing.peers import Peer
 
-    settings = zoo_settings(algorithm, env_id)
+    if not agent.endswith("-zoo"):
+        return Peer(agent), cap
+    settings = zoo_settings(agent, env)
     for key, value in settings.items():
         if isinstance(value, str) and value.startswith("lin_"):
             settings[key] = LinearSchedule(float(value.removeprefix("lin_")), 0.0, 1.0)
@@ -72,156 +71,163 @@ def tuned(algorithm, env_id):
             settings[key] = {word.arg: ast.literal_eval(word.value) for word in keywords}
     total = int(settings.pop("n_timesteps"))
     n_envs, normalize = settings.pop("n_envs", 1), settings.pop("normalize", False)
-    return Peer(algorithm, settings, n_envs, normalize), total
+    return Peer(agent.removesuffix("-zoo"), settings, n_envs, normalize), total
 
 
-def checkpoints(task, cap):
-    """Four to a doubling, through the budget, from a sixteenth of it."""
+def stepwise(build, gamma, make_env, seed, total_steps, meter):
+    """A contender that hands the agent itself to the scorer, which can then give it masks."""
+    agent, steps = build(make_env(), gamma=gamma, seed=seed), 0
+    while meter.due is not None:
+        agent.learn(meter.due - steps)
+        steps = meter.due
+        meter.measure(steps, agent)
+
+
+class Batched(NamedTuple):
+    """Gives `predict` to a peer's policy, which takes a list of observations."""
+
+    policy: object
+
+    def predict(self, batch, deterministic):
+        rows = zip(*batch, strict=True) if isinstance(batch, tuple) else batch
+        return self.policy(list(rows)), None
+
+
+def score(task, episodes, policy):
+    """The task's score; a policy four standard errors short after 5 or 20 episodes stops."""
+    policy = policy if hasattr(policy, "predict") else Batched(policy)
+    if task.exact:
+        return task.score(policy)
+    returns = np.empty(0)
+    for n in sorted({min(stage, episodes) for stage in (5, 20, episodes)}):
+        returns = np.append(returns, task.returns(policy, n, first=len(returns)))
+        if n < episodes and returns.mean() + 4 * returns.std(ddof=1) / n**0.5 < task.threshold:
+            break
+    return returns.mean()
+
+
+def schedule(task, cap, hold, curve):
+    """Four checkpoints to a doubling, through the budget, from a sixteenth of it."""
+    if sum(bool(first_at([point], task.threshold)) for point in curve[-HOLD:]) >= hold:
+        return None
     grid = (round(task.budget * 2 ** (k / 4)) for k in range(-16, 60))
-    return [*(steps for steps in grid if steps < cap), cap]
+    return at_checkpoints([*(steps for steps in grid if steps < cap), cap], curve)
 
 
-def rpi_schedule(task, curve):
-    last = OVERTIME * task.budget
-    reached = first_at(curve, task.threshold)
-    return at_checkpoints([task.budget, last] if reached else checkpoints(task, last), curve)
-
-
-def peer_schedule(task, cap, best_steps, best_seconds, curve):
-    if first_at(curve, task.threshold):
-        return None
-    if curve and curve[-1].steps >= best_steps and curve[-1].seconds >= best_seconds:
-        return None
-    return at_checkpoints(checkpoints(task, cap), curve)
-
-
-def plan(task, agent, runs):
-    """Return the contender, the steps to plan for, and its schedule."""
-    if agent == "RPI":
-        return Stepwise(eigenrl.RPI), OVERTIME * task.budget, partial(rpi_schedule, task)
-    from eigenrl.experiments.comparing.peers import Peer
-
-    algorithm = agent.removesuffix("-zoo")
-    cap = task.cap
-    peer, total = (Peer(algorithm), cap) if agent == algorithm else tuned(algorithm, task.env_id)
-    others = [runs[other] for other in PEERS if other != agent]
-    best = [
-        min((m.value for c in others if (m := median(task, c, what)).exact), default=math.inf)
-        for what in ("steps", "seconds")
-    ]
-    return peer, total, partial(peer_schedule, task, min(cap, total), *best)
-
-
-def median(task, curves, what):
-    """The median over all seeds; `curves` has None for a seed that was not run."""
-    hits = [curve and first_at(curve, task.threshold) for curve in curves]
-    least = [getattr(hit or c[-1], what) if c else 0 for hit, c in zip(hits, curves, strict=True)]
-    most = [getattr(hit, what) if hit else math.inf for hit in hits]
-    return Median(np.median(least), np.median(least) == np.median(most))
-
-
-def run_path(args, task, agent, seed):
-    return args.out / task.name / f"{agent}-{seed}.json"
-
-
-def load(args, task):
-    def curve(path):
-        return [Point(*point) for point in json.loads(path.read_text())] if path.exists() else None
-
-    return {
-        agent: [curve(run_path(args, task, agent, seed)) for seed in range(args.seeds)]
-        for agent in ["RPI", *PEERS]
-    }
+def run(args, task, agent, seed):
+    if agent in LEARNERS:
+        cap = total = round((args.cap or 5) * task.budget)
+        contender = partial(stepwise, LEARNERS[agent], task.gamma)
+    else:
+        cap = round(args.cap * task.budget) if args.cap else max(10 * task.budget, 30_000)
+        contender, total = sb3_contender(agent, task.make(), cap)
+    hold = HOLD if agent in SB3 or agent in BASELINES else math.inf
+    when = partial(schedule, task, min(cap, total), hold)
+    scorer = partial(score, task, args.episodes)
+    return learning_curve(agent, contender, task.make, seed, total, when, scorer)
 
 
 def sweep(args, task, agent):
-    for seed in range(args.seeds if args.redo else 0):
-        run_path(args, task, agent, seed).unlink(missing_ok=True)
-    runs = load(args, task)
-    contender, total, schedule = plan(task, agent, runs)
-    curves, score = runs[agent], task.scorer(task)
     for seed in range(args.seeds):
-        short = sum(first_at(curve, task.threshold) is None for curve in curves if curve)
-        if curves[seed] or (agent != "RPI" and short > args.seeds / 2):
-            continue
-        curves[seed] = learning_curve(agent, contender, task.make_env, seed, total, schedule, score)
-        with atomic_write(run_path(args, task, agent, seed)) as file:
-            file.write(json.dumps(curves[seed]).encode())
-        hit = first_at(curves[seed], task.threshold)
-        end = hit or curves[seed][-1]
-        print(task.name, agent, seed, "reached" if hit else "short", end, file=sys.stderr)
+        path = args.out / task.name / f"{agent}-{seed}.json"
+        if args.redo or not path.exists():
+            curve = run(args, task, agent, seed)
+            with atomic_write(path) as file:
+                file.write(json.dumps(curve).encode())
+            print(task.name, agent, seed, curve[-1], file=sys.stderr)
 
 
-def score_at(task, curves, steps):
-    scores = [point.score for curve in filter(None, curves) for point in curve if point[0] == steps]
-    passed = sum(first_at([Point(steps, 0, score)], task.threshold) is not None for score in scores)
-    return f"{np.median(scores):.4g} ({passed}/{len(scores)})" if scores else "-"
+def load(args, task, agent):
+    paths = (args.out / task.name / f"{agent}-{seed}.json" for seed in range(args.seeds))
+    return [[Point(*p) for p in json.loads(path.read_text())] for path in paths if path.exists()]
 
 
-def headline(task, runs):
-    row = [task.name, f"{task.threshold:g}", f"{task.budget:,}"]
-    for what, spec in ("steps", ",.0f"), ("seconds", ".2f"):
-        ours = median(task, runs["RPI"], what)
-        found = [(median(task, runs[agent], what), agent) for agent in peers_of(task)]
-        theirs, name = min(found)
-        best = theirs.text(spec) + (f" ({name})" if theirs.exact else "")
-        ratio = Median(theirs.value / ours.value, theirs.exact).text(".1f") if ours.exact else "-"
-        row += [
-            ours.text(spec) if any(runs["RPI"]) else "-",
-            best,
-            ratio,
-        ]
-    return row + [score_at(task, runs["RPI"], n * task.budget) for n in (1, OVERTIME)]
+def median_curve(curves):
+    """The median seconds and score at each checkpoint; a run that has ended keeps its last."""
+    medians = []
+    for steps in sorted({point.steps for curve in curves for point in curve}):
+        points = [next((p for p in curve if p.steps >= steps), curve[-1]) for curve in curves]
+        medians.append(Point(steps, *np.median(points, axis=0)[1:]))
+    return medians
+
+
+class Result(NamedTuple):
+    """If not `solved`, the steps and seconds are lower bounds."""
+
+    steps: int
+    seconds: float
+    solved: bool
+
+    def text(self, value, spec):
+        return f"{'' if self.solved else '> '}{value:{spec}}"
+
+
+def result(task, curve):
+    short = [index for index, point in enumerate(curve) if not first_at([point], task.threshold)]
+    first = short[-1] + 1 if short else 0
+    point = curve[min(first, len(curve) - 1)]
+    return Result(point.steps, point.seconds, first < len(curve))
 
 
 def detail(task, agent, curves):
-    done = [curve for curve in curves if curve]
-    reached = sum(first_at(curve, task.threshold) is not None for curve in done)
-    best = np.median([max(point.score for point in curve) for curve in done])
-    steps, seconds = median(task, curves, "steps"), median(task, curves, "seconds")
-    figures = f"{reached} of {len(done)}", steps.text(",.0f"), seconds.text(".2f"), f"{best:.4g}"
-    return [task.name, agent, *figures]
+    curve = median_curve(curves)
+    found, crossing = result(task, curve), first_at(curve, task.threshold)
+    return {
+        "task": task.name,
+        "agent": agent,
+        "seeds": len(curves),
+        "steps": found.text(found.steps, ","),
+        "seconds": found.text(found.seconds, ".2f"),
+        "first crossing": crossing and crossing.steps,
+        "score at the budget": next((p.score for p in curve if p.steps >= task.budget), None),
+        "last score": curve[-1].score,
+    }
+
+
+def headline(task, runs):
+    """RPI's steps and seconds, and how many times as many the best of each group needs."""
+    results = {agent: result(task, median_curve(curves)) for agent, curves in runs.items()}
+    ours = results["RPI"]
+    row = {"task": task.name, "threshold": task.threshold, "budget": task.budget}
+    row |= {"steps": ours.text(ours.steps, ","), "seconds": ours.text(ours.seconds, ".2f")}
+    for label, group in ("SB3", SB3), ("baseline", BASELINES):
+        peers = [results[agent] for agent in group if agent in results]
+        for what in ("steps", "seconds") if peers and ours.solved else ():
+            best = min(peers, key=lambda peer, what=what: getattr(peer, what))
+            ratio = getattr(best, what) / getattr(ours, what)
+            row[f"{label}'s {what}, times"] = best.text(ratio, ".1f")
+    return row
 
 
 def report(args, tasks):
-    runs = {task: load(args, task) for task in tasks}
-    header = (
-        "task | threshold | budget | RPI steps | best peer | ratio | RPI s | best peer | ratio | "
-        f"RPI at the budget | at {OVERTIME} times it"
-    )
-    print_markdown(header, [headline(task, runs[task]) for task in tasks])
-    print_markdown(
-        "task | agent | runs that reached it | steps | seconds | best score",
-        [detail(t, agent, c) for t in tasks for agent, c in runs[t].items() if any(c)],
-    )
-
-
-def print_markdown(header, rows):
-    names = header.split(" | ")
-    for row in names, ["---"] * len(names), *rows:
-        print("|", " | ".join(row), "|")
-    print()
+    details, headlines = [], []
+    for task in tasks:
+        runs = {agent: found for agent in [*LEARNERS, *SB3] if (found := load(args, task, agent))}
+        details += [detail(task, agent, curves) for agent, curves in runs.items()]
+        headlines += [headline(task, runs)] if "RPI" in runs else []
+    print_table(details, "Each agent")
+    print_table(headlines, "RPI against the best of each group")
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    tasks = {task.name.rsplit("-", 1)[0]: task for task in TASKS}
-    agents = [*PEERS, "RPI"]
+    agents = [*LEARNERS, *SB3]
     parser.add_argument("--out", type=Path, default=Path("results/versus"))
-    parser.add_argument("--tasks", nargs="+", choices=tasks, default=list(tasks))
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS), metavar="TASK")
     parser.add_argument("--agents", nargs="*", choices=agents, default=agents, help="none: report")
     parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--episodes", type=int, default=100, help="for each sampled score")
+    parser.add_argument("--cap", type=float, help="a run's steps at most, in budgets")
     parser.add_argument("--redo", action="store_true")
-    parser.add_argument("--cap", type=int, help="the peers' steps on every task; use with --redo")
     args = parser.parse_args()
-    chosen = [replace(tasks[name], cap=args.cap or tasks[name].cap) for name in args.tasks]
-    for task in chosen:
+    tasks = [TASKS[name] for name in args.tasks]
+    for task in tasks:
         for agent in args.agents:
-            if agent == "RPI" or agent in peers_of(task):
+            if suits(agent, task.make()):
                 sweep(args, task, agent)
-    report(args, chosen)
+    report(args, tasks)
 
 
 if __name__ == "__main__":

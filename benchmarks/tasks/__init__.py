@@ -6,6 +6,7 @@
 `held_out.HELD_OUT` is no part of `TASKS`, so that no sweep runs it by accident.
 """
 
+from .floor import FLOORS, Floor
 from .logs import CONTROLLERS, LOGS, make_log
 from .operations import INVENTORY, ROUTING
 from .plants import REACH, ROUNDED_THERMOSTAT, TANKS, THERMOSTAT
@@ -16,7 +17,17 @@ DEVELOPMENT = [INVENTORY, ROUTING, TANKS]
 """Engineers' tasks, whose thresholds are 95% of the way from random actions to the rule."""
 TASKS = {
     task.name: task
-    for task in [*CLASSIC, *HARDER, REACH, THERMOSTAT, ROUNDED_THERMOSTAT, *DEVELOPMENT]
+    for task in [*CLASSIC, *HARDER, REACH, THERMOSTAT, ROUNDED_THERMOSTAT, *DEVELOPMENT, *FLOORS]
 }
 
-__all__ = ["CLASSIC", "CONTROLLERS", "DEVELOPMENT", "LOGS", "TASKS", "Task", "make_log"]
+__all__ = [
+    "CLASSIC",
+    "CONTROLLERS",
+    "DEVELOPMENT",
+    "FLOORS",
+    "LOGS",
+    "TASKS",
+    "Floor",
+    "Task",
+    "make_log",
+]

@@ -22,6 +22,12 @@ def tabular(name, make, threshold, budget, gamma=0.99, exact=expected_return):
     return Task(name, make, threshold, budget, optimum(make, gamma), gamma, exact)
 
 
+def catch(observation):
+    """Push the cart under the noisy pendulum, or leave it while it is nearly upright."""
+    lean = observation[0] + 0.25 * observation[1]
+    return 1 if abs(lean) < 0.1 else 2 * int(lean > 0)
+
+
 def balance(observation):
     """Push the cart by a weighted sum of position, velocity, angle and angular velocity."""
     return int(np.dot(observation, (0.1, 0.3, 3.0, 1.0)) > 0)
@@ -75,7 +81,7 @@ ROOMS = partial(gym.make, TWO_ROOMS)
 WIDE_ROOMS = partial(gym.make, TWO_ROOMS, room_size=20, success=0.6)
 
 CLASSIC = [
-    by_id(PENDULUM, 0, 300),
+    by_id(PENDULUM, 0, 300, catch),
     tabular("DirectedTwoRoom", ROOMS, 0.95, 4_000, 0.95, share_of_optimum),
     by_id("CartPole-v1", 475, 1_000, balance),
     by_id("MountainCar-v0", -110, 5_000, pump(1)),
