@@ -1,6 +1,6 @@
 """The random walk on a directed graph, and its stationary distribution."""
 
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 from scipy import sparse
@@ -9,12 +9,14 @@ from scipy.sparse.linalg import splu
 
 from ...core.arrays import FloatArray
 from ...core.checks import check_fraction
-from .weights import Matrix, check_weights, entry_rows, row_sums, with_entries
+from .weights import Matrix, Weights, check_weights, entry_rows, row_sums, with_entries
 
 _DENSE_SIZE = 256
+_ELIMINATION_SIZE = 4096
+_MOST_VISITS = 2e9  # To one vertex by one walk. Rounding errors grow in proportion.
 
 
-def perron_vector(weights: Any, teleport: float = 0.01) -> FloatArray:
+def perron_vector(weights: Weights, teleport: float = 0.01) -> FloatArray:
     """Return ψ, the stationary distribution of the teleporting walk on a directed graph.
 
     With probability `teleport` (the paper's 1 − η), and always from a vertex with no edge out, the
@@ -40,23 +42,53 @@ def stationary(walk: Matrix, teleport: float) -> FloatArray:
         mass += teleport * mass.mean()
     else:
         # Every jump lands uniformly, so ψ is proportional to the visits between two jumps.
-        mass = _visits(with_entries(walk, (1 - teleport) * walk.data), np.ones(walk.shape[0]))
+        mass = _visits(walk, np.ones(walk.shape[0]), teleport)
     return np.asarray(mass / mass.sum())
 
 
-def _visits(leaky_walk: Matrix, starts: FloatArray) -> FloatArray:
-    """Return the expected visits to each vertex before the walk leaks away."""
+def _visits(walk: Matrix, starts: FloatArray, teleport: float = 0.0) -> FloatArray:
+    """Return the expected visits to each vertex before the walk jumps, or finds no edge out."""
+    leaky_walk = with_entries(walk, (1 - teleport) * walk.data)
+    with suppress(RuntimeError, np.linalg.LinAlgError):  # Rounding can make the system singular.
+        visits = _solve_visits(leaky_walk, starts)
+        if np.abs(visits).max() <= _MOST_VISITS * starts.sum():
+            return np.maximum(visits, starts)
+    if len(starts) <= _ELIMINATION_SIZE:
+        leaks = np.where(row_sums(walk) > 0, teleport, 1.0)
+        with suppress(FloatingPointError), np.errstate(all="raise", under="ignore"):
+            return _eliminate_visits(leaky_walk.toarray(), leaks, starts.copy())
+    raise ValueError(
+        "the walk leaves some part of the graph too rarely for its stationary distribution to be "
+        "found; set teleport to 1e-9 or more"
+    )
+
+
+def _solve_visits(leaky_walk: Matrix, starts: FloatArray) -> FloatArray:
     n = len(starts)
     if n <= _DENSE_SIZE:
-        dense = np.eye(n) - leaky_walk.toarray().T
-        return np.asarray(np.maximum(np.linalg.solve(dense, starts), starts))
+        return np.asarray(np.linalg.solve(np.eye(n) - leaky_walk.toarray().T, starts))
     from .visits import iterate_visits
 
     visits = iterate_visits(leaky_walk, starts)
     if visits is None:  # The walk mixes slowly, so the graph has narrow cuts and a sparse factor.
         system = sparse.csc_array((sparse.eye_array(n, format="csr") - leaky_walk).T)
         visits = splu(system, permc_spec="COLAMD", diag_pivot_thresh=0).solve(starts)
-    return np.maximum(visits, starts)
+    return visits
+
+
+def _eliminate_visits(moves: FloatArray, leaks: FloatArray, visits: FloatArray) -> FloatArray:
+    """Turn starts into `visits` in place, with no subtraction (Grassmann, Taksar and Heyman)."""
+    for vertex in reversed(range(len(visits))):
+        leaving = leaks[vertex] + moves[vertex, :vertex].sum()
+        visits[vertex] /= leaving
+        moves[:vertex, vertex] /= leaving
+        sources = np.flatnonzero(moves[:vertex, vertex])
+        moves[sources, :vertex] += np.outer(moves[sources, vertex], moves[vertex, :vertex])
+        leaks[sources] += moves[sources, vertex] * leaks[vertex]
+        visits[:vertex] += visits[vertex] * moves[vertex, :vertex]
+    for vertex in range(len(visits)):
+        visits[vertex] += visits[:vertex] @ moves[:vertex, vertex]
+    return visits
 
 
 def _long_run_mass(walk: Matrix) -> FloatArray:

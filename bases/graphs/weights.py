@@ -3,14 +3,16 @@
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ...core.arrays import FloatArray, IntArray
 
 Matrix: TypeAlias = "sparse.csr_array[np.float64, tuple[int, int]]"
+Weights: TypeAlias = "ArrayLike | sparse.sparray[Any, Any] | sparse.spmatrix[Any]"
 
 
-def check_weights(weights: Any) -> Matrix:
+def check_weights(weights: Weights) -> Matrix:
     """Return a sparse copy of dense or sparse `weights`, with no duplicate and no stored zero."""
     given: Any = weights if sparse.issparse(weights) else np.asarray(weights)
     if given.ndim != 2 or given.shape[0] != given.shape[1] or given.shape[0] == 0:

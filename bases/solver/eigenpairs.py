@@ -1,20 +1,19 @@
 """The smoothest eigenvectors of a graph's Laplacian."""
 
-from typing import Any
-
 import numpy as np
 import scipy.linalg
 from scipy.sparse import csgraph
 
 from ...core.arrays import FloatArray
-from ...core.checks import check_count, check_memory
+from ...core.checks import MAX_BYTES, check_count, check_memory
 from ..graphs.laplacians import Laplacian, Normalization, graph_laplacian
+from ..graphs.weights import Weights
 
 _METHODS = ("auto", "dense", "sparse", "iterative")
 
 
 def laplacian_eigenpairs(
-    weights: Any,
+    weights: Weights,
     k: int,
     symmetrization: str = "directed",
     normalized: Normalization = False,
@@ -30,9 +29,16 @@ def laplacian_eigenpairs(
     disconnected graph. `normalized="random_walk"` divides the normalized form's vectors by that
     square root, which leaves them of unit length but orthogonal under the degrees.
 
-    See `graph_laplacian` for the other arguments. `seed` fixes the solver's start vectors.
-    `method` overrides the choice between the "dense" solver, the "sparse" one, and the
-    "iterative" one that never factorizes; many pairs of a small graph are always found densely.
+    Args:
+        weights: dense or sparse W; `weights[i, j]` belongs to the edge from i to j.
+        k: the number of eigenpairs.
+        symmetrization: as in `graph_laplacian`.
+        normalized: False, True or "random_walk".
+        teleport: as in `graph_laplacian`.
+        seed: fixes the solver's start vectors.
+        method: overrides the choice between the "dense" solver, the "sparse" one, and the
+            "iterative" one that never factorizes. Many pairs of a small graph are always found
+            densely.
 
     >>> path = [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
     >>> laplacian_eigenpairs(path, 3, "average", normalized=True)[0].round(6).tolist()
@@ -48,7 +54,8 @@ def laplacian_eigenpairs(
     check_memory(f"finding {k} eigenvectors of {n:,} vertices", 32 * n * k, "ask for fewer")
 
     null = _null_vectors(laplacian, k)
-    values, vectors = np.zeros(k), np.empty((n, k))
+    values = np.zeros(k)
+    vectors = np.empty((n, k))
     vectors[:, : len(null)] = null.T
     if len(null) < k:
         rest = slice(len(null), k)
@@ -83,10 +90,16 @@ def _other_pairs(
     """Return the `count` smallest pairs that are orthogonal to the whole null space."""
     n = laplacian.shape[0]
     if not _is_dense(laplacian, len(null) + count, method):
+        from .lanczos import ConvergenceError
         from .search import smallest_pairs
 
-        values, rows = smallest_pairs(laplacian, null, count, seed, method != "iterative")
-        return values, rows.T
+        try:
+            values, rows = smallest_pairs(laplacian, null, count, seed, method != "iterative")
+            return values, rows.T
+        except ConvergenceError:
+            # Lanczos cannot part eigenvalues that are lost in rounding, and LAPACK need not.
+            if method != "auto" or 24 * n * n > MAX_BYTES:
+                raise
     check_memory(f"a dense solver on {n:,} vertices", 24 * n * n, "ask for fewer eigenvectors")
     dense = laplacian.toarray()
     dense += 3 * dense.diagonal().max() * null.T @ null

@@ -62,6 +62,8 @@ class Inverse:
         """Factorize at `shift`, and return how many eigenvalues lie below it."""
         self.shift, self._factor = shift, (np.empty(0), np.empty(0))  # Frees the old factor first.
         self._factor = factorize(self._laplacian.sparse, shift, self._pattern)
+        if not np.abs(self._factor[1]).min() > 0:  # Within rounding, the shift is an eigenvalue.
+            return len(self.order)
         below = np.count_nonzero(self._factor[1] < 0)
         if (jumps := self._laplacian.jumps) is None:
             return int(below)

@@ -13,6 +13,10 @@ _ROUNDING = 2e-16
 _MAX_DRIFT = 1e-7  # The bound is so cautious that the eigenvectors stay orthogonal to 1e-10.
 
 
+class ConvergenceError(RuntimeError):
+    """The search for eigenpairs failed."""
+
+
 class Ritz(NamedTuple):
     """Estimates of eigenpairs, largest first.
 
@@ -85,7 +89,7 @@ class Lanczos:
             block += (self._rng.random(block.shape) - 0.5) * _ROUNDING / block.shape[1]
             self._reorthogonalize(end)
             norm = 1.0
-        raise RuntimeError("the eigensolver found no new direction; try method='dense'")
+        raise ConvergenceError("the eigensolver found no new direction; try method='dense'")
 
     def _reorthogonalize(self, end: int) -> None:
         """Clean both blocks that the recurrence goes on from, in one pass over the old vectors."""

@@ -17,7 +17,7 @@ from ...core.arrays import FloatArray
 from ..graphs.laplacians import Laplacian
 from .blocks import BLOCK
 from .filters import Inverse, Polynomial, Window
-from .lanczos import Lanczos, Ritz
+from .lanczos import ConvergenceError, Lanczos, Ritz
 from .ordering import breadth_first
 
 _TOLERANCE = 1e-8  # On a residual of the filter, relative to its eigenvalue.
@@ -60,7 +60,7 @@ def smallest_pairs(
                 filter_ = inverse
         idle = 0 if len(result.values) else idle + 1
         if idle > _MAX_IDLE_ROUNDS or getattr(filter_, "degree", 0) > _MAX_DEGREE:
-            raise RuntimeError(
+            raise ConvergenceError(
                 f"the eigensolver stalled after {len(values)} of {wanted} pairs; the degrees may "
                 "span too many orders of magnitude, which normalized=True evens out"
             )
@@ -193,4 +193,4 @@ def _verify(
     function, image = np.array([mixture, mixture * values]) @ vectors
     residual = np.linalg.norm(laplacian @ function - image) / np.linalg.norm(mixture)
     if not residual < 1e-6:
-        raise RuntimeError(f"the eigenvectors have a residual of {residual:.1e}; try another seed")
+        raise ConvergenceError(f"the eigenvectors are off by {residual:.1e}; try another seed")

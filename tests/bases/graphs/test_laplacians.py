@@ -81,6 +81,15 @@ def test_no_teleport_handles_periods_and_steep_drifts():
     np.testing.assert_allclose(perron_vector(drift, 0), 8 * 9.0 ** np.arange(-100, 0), rtol=1e-9)
 
 
+@pytest.mark.parametrize("half", [40, 150])
+def test_no_teleport_weighs_two_wells_that_the_walk_hardly_ever_leaves(half):
+    up = np.r_[np.full(half, 0.1), np.full(half, 0.9)]
+    walk = np.diag(up[:-1], 1) + np.diag(1 - up[1:], -1)
+    walk += np.diag(1 - walk.sum(axis=1)).round(9)
+    expected = np.r_[1, np.cumprod(up[:-1] / (1 - up[1:]))]  # By detailed balance.
+    np.testing.assert_allclose(perron_vector(walk, 0), expected / expected.sum(), rtol=1e-9)
+
+
 def test_transient_states_give_no_nan():
     np.testing.assert_allclose(perron_vector(TRANSIENT), [0.003333, 0.006633, 0.990033], atol=1e-6)
     for normalized, expected in (True, [0, 0.648518, 1.351482]), (False, [0, 0.004983, 0.01155]):

@@ -73,6 +73,16 @@ def test_random_digraphs_agree_with_the_dense_spectrum(seed, degree, k, name, no
     check(weights, k, name, normalized, method=method, seed=seed)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("form", [("average",), ("coupling",), ("directed", True)])
+def test_weights_over_thirty_orders_of_magnitude_give_the_dense_answer(form, seed):
+    for weights in path(400), matrix(nx.grid_2d_graph(20, 20)):
+        weights.data = 10 ** np.random.default_rng(seed).uniform(-15, 15, weights.nnz)
+        check(weights, 16, *form)
+    check(sparse.triu(weights), 16, *form)
+    check(weights, 16, "directed", False, 0)
+
+
 def test_a_cluster_behind_a_hub_is_resolved():
     n = 2000
     fan = sparse.lil_array(path(n + 1))
