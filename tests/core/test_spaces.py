@@ -110,3 +110,43 @@ def test_keys_never_overflow():
     assert codec.n_states == 2**70
     with pytest.raises(ValueError, match="too many"):
         codec.keys(np.ones((1, 70)))
+
+
+@given(any_space, sizes)
+def test_rows_give_back_the_values(space, n):
+    space.seed(0)
+    codec = ObservationCodec(space)
+    rows = codec.rows([space.sample() for _ in range(n)])
+    values = codec.values(rows)
+    assert all(value in space for value in values)
+    assert [numbers(space, value) for value in values] == rows.tolist()
+
+
+def backwards(space):
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple([backwards(part) for part in space])
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, backwards(part)) for key, part in reversed(space.spaces.items())])
+    return space
+
+
+@given(any_space)
+def test_rows_of_an_equal_space_are_matched_by_key(space):
+    space.seed(0)
+    value, other = space.sample(), backwards(space)
+    assert other == space
+    row = ObservationCodec(space).reorder(np.array(numbers(other, value)), other)
+    assert row.tolist() == numbers(space, value)
+
+
+def test_rows_with_other_keys_are_refused():
+    part = spaces.Discrete(2)
+    with pytest.raises(ValueError, match="do not have the parts"):
+        ObservationCodec(spaces.Dict(a=part)).reorder(np.zeros(1), spaces.Dict(b=part))
+
+
+@pytest.mark.parametrize("side", [5, 7])
+def test_a_small_grid_of_symbols_is_a_state_of_integers(side):
+    view = spaces.Box(0, 255, (side, side, 3), dtype=np.uint8)
+    codec = ObservationCodec(spaces.Tuple([view, spaces.Box(0, 1, (1,)), spaces.Discrete(4)]))
+    assert codec.integral.tolist() == [True] * (3 * side**2) + [False, True]
