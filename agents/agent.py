@@ -1,7 +1,7 @@
 """What `RPI` and `LSPI` share: the calls of a Stable-Baselines3 model, around a recipe."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, Self
@@ -16,7 +16,7 @@ from ..core.checks import check_count, check_fraction
 from ..core.seeds import spawn_seeds
 from ..core.spaces import ObservationCodec, space_from_state, space_to_state
 from ..envs.data.transitions import Transitions
-from .callbacks import after_each_step
+from .callbacks import AfterStep, StepReport, after_each_step
 from .episodes import Player
 from .experience import Experience, Steps
 from .inputs import NoEnv, checked_steps, single_env, spaces_of
@@ -52,25 +52,35 @@ class Agent(ABC):
     def _settings(self) -> State:
         """Return the constructor's arguments beyond `env`, `gamma` and `seed`."""
 
-    def learn(self, total_timesteps: int, callback: Any = None, progress_bar: bool = False) -> Self:
+    def learn(
+        self,
+        total_timesteps: int,
+        callback: Any = None,
+        progress_bar: bool = False,
+        *,
+        reset_num_timesteps: bool = False,
+    ) -> Self:
         """Take `total_timesteps` more steps in the environment, and return the agent.
 
         `callback` is called after each step, and stops the learning by returning False. It is a
         function of the agent, a Stable-Baselines3 callback, or a list of these. After an interrupt
         or an error in the environment, the agent keeps every step that it took.
+        `num_timesteps` adds up over calls, unless `reset_num_timesteps` starts it from 0.
         """
         total = check_count("total_timesteps", total_timesteps, minimum=0)
         if isinstance(self.env, NoEnv):
             raise ValueError("this agent was loaded without an environment; use load(path, env)")
+        if reset_num_timesteps:
+            self.num_timesteps = 0
         with (
             self._working() as recipe,
-            after_each_step(self, callback, total, progress_bar) as hooks,
+            after_each_step(self, callback, total, progress_bar) as after_step,
         ):
             self._player.resume()
             for _ in range(total):
-                self._player.step(recipe)
+                step = self._player.step(recipe)
                 self.num_timesteps += 1
-                if hooks and not self._call(hooks):
+                if after_step and not self._call(after_step, step):
                     break
             self._player.pause()
             recipe.settle(offline=False)
@@ -215,8 +225,8 @@ class Agent(ABC):
                 self._values, self._solved_at = recipe.values(), length
         return self._values
 
-    def _call(self, hooks: list[Callable[[], Any]]) -> bool:
+    def _call(self, after_step: AfterStep, step: StepReport) -> bool:
         self._player.pause()
-        answers = [hook() for hook in hooks]
+        go_on = after_step(step)
         self._player.resume(trusting=True)
-        return not any(answer is False or answer is np.False_ for answer in answers)
+        return go_on

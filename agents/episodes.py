@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium as gym
 
 from ..core.arrays import FloatArray
+from .callbacks import StepReport
 from .recipe import Recipe, Task
 
 
@@ -19,7 +20,7 @@ class Player:
         self._row: FloatArray | None = None
         self._left_at: Any = None
 
-    def step(self, recipe: Recipe) -> None:
+    def step(self, recipe: Recipe) -> StepReport:
         """Take one step, after a reset if one is due."""
         task, row, self._row = self._task, self._row, None
         first = row is None
@@ -27,7 +28,8 @@ class Player:
             seed = None if self._seeded else int(task.rng.integers(2**31))
             row, self._seeded = task.codec.row(self._env.reset(seed=seed)[0]), True
         action = recipe.act(row, first)
-        observation, reward, terminated, truncated, _ = self._env.step(action + self._first_action)
+        taken = action + self._first_action
+        observation, reward, terminated, truncated, info = self._env.step(taken)
         next_row, reward = task.codec.row(observation), float(reward)
         if not math.isfinite(reward):
             raise ValueError(f"the environment gave a reward of {reward}, which is not finite")
@@ -35,6 +37,7 @@ class Player:
         restart = recipe.observe(reward, next_row, bool(terminated), bool(truncated))
         if not (restart or terminated or truncated):
             self._row = next_row
+        return StepReport(taken, observation, reward, terminated, truncated, info, first)
 
     def pause(self) -> None:
         """Note where the episode stands, before other code gets to run."""
