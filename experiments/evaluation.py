@@ -7,34 +7,30 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from gymnasium import Space, spaces
-from gymnasium.vector.utils import concatenate, create_empty_array
 
-from ..core.arrays import FloatArray, IntArray
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..envs.data.masks import MaskReader, stack_masks
+from ..envs.data.policies import Actor, as_action
 
 if TYPE_CHECKING:
     from ..envs.models.mdp import TabularMDP
 
 EnvMaker: TypeAlias = Callable[[], Any]
 Policy: TypeAlias = Callable[[list[Any]], Any]
-"""Maps a list of observations to an array of actions."""
+"""Maps a list of observations to an array of actions. An `Actor` is given their masks too."""
 
 DEFAULT_HORIZON = 1000
 EVALUATION_ENTROPY = 2**40  # Seeds evaluations, far from any seed that a run is likely to get.
 _BATCH = 100
 
 
+class SequentialActor(Actor):
+    """An actor that is shown one episode after another, since its policy may have a memory."""
+
+
 def greedy_policy(agent: Any, space: Space[Any]) -> Policy:
-    """Return the deterministic policy of anything with Stable-Baselines3's `predict`."""
-
-    def policy(observations: list[Any]) -> Any:
-        if isinstance(space, spaces.Tuple | spaces.Dict):
-            empty: Any = create_empty_array(space, len(observations))
-            batch = concatenate(space, observations, empty)
-        else:
-            batch = np.array(observations)
-        return agent.predict(batch, deterministic=True)[0]
-
-    return policy
+    """Return the deterministic policy of a function, or of anything with SB3's `predict`."""
+    return Actor(agent, space)
 
 
 def horizon_of(env: Any) -> int:
@@ -57,12 +53,13 @@ class Episodes:
 
     def returns(self, policy: Policy, seeds: Sequence[int]) -> FloatArray:
         """Return the undiscounted return of one episode for each seed."""
-        while len(self._envs) < min(len(seeds), _BATCH):
+        width = 1 if isinstance(policy, SequentialActor) else _BATCH
+        while len(self._envs) < min(len(seeds), width):
             env = self._open.enter_context(closing(self._make_env()))
             if any(env.unwrapped is other.unwrapped for other in self._envs):
                 raise ValueError("the function must make a new environment at each call")
             self._envs.append(env)
-        batches = (seeds[first : first + _BATCH] for first in range(0, len(seeds), _BATCH))
+        batches = (seeds[first : first + width] for first in range(0, len(seeds), width))
         return np.array([total for batch in batches for total in self._play(policy, batch)])
 
     def close(self) -> None:
@@ -71,13 +68,26 @@ class Episodes:
         self._envs = []
 
     def _play(self, policy: Policy, seeds: Sequence[int]) -> list[float]:
-        envs, totals = self._envs, [0.0] * len(seeds)
-        playing = {index: envs[index].reset(seed=seed)[0] for index, seed in enumerate(seeds)}
-        for _ in range(self._horizon):
-            actions = policy(list(playing.values()))
-            actions = actions.tolist() if actions.ndim == 1 else actions
+        envs = self._envs
+        readers = [MaskReader(env) for env in envs]
+        totals = [0.0] * len(seeds)
+        playing, masks = {}, {}
+        for index, seed in enumerate(seeds):
+            playing[index], info = envs[index].reset(seed=seed)
+            masks[index] = readers[index](info)
+        for step in range(self._horizon):
+            if isinstance(policy, SequentialActor):
+                actions = [
+                    as_action(policy.step(playing[0], step == 0, masks[0]), envs[0].action_space)
+                ]
+            else:
+                batch = _ask(
+                    policy, list(playing.values()), stack_masks([masks[i] for i in playing])
+                )
+                actions = _as_actions(batch, envs[0].action_space)
             for index, action in zip(list(playing), actions, strict=True):
-                playing[index], reward, terminated, truncated, _ = envs[index].step(action)
+                playing[index], reward, terminated, truncated, info = envs[index].step(action)
+                masks[index] = readers[index](info)
                 totals[index] += float(reward)
                 if terminated or truncated:
                     del playing[index]
@@ -88,10 +98,22 @@ class Episodes:
         return totals
 
 
+def _ask(policy: Policy, observations: list[Any], masks: BoolArray | None) -> Any:
+    return policy(observations, masks) if isinstance(policy, Actor) else policy(observations)
+
+
+def _as_actions(batch: Any, space: Space[Any]) -> list[Any]:
+    if batch.dtype == space.dtype and batch.shape[1:] == space.shape:
+        return batch.tolist() if isinstance(space, spaces.Discrete) else list(batch)
+    return [as_action(answer, space) for answer in batch]
+
+
 def tabulate(policy: Policy, mdp: "TabularMDP") -> IntArray:
     """Return the action, counted from 0, that `policy` takes in each state of a model."""
     first = int(getattr(mdp.observation_space, "start", 0))
-    actions = policy(list(range(first, first + mdp.n_states)))
+    offered = np.isfinite(mdp.rewards)
+    states = list(range(first, first + mdp.n_states))
+    actions = _ask(policy, states, None if offered.all() else offered)
     return np.asarray(actions - mdp.action_space.start, dtype=np.int64)
 
 

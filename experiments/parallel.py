@@ -1,10 +1,13 @@
 """Independent runs on every core, or on a Dask cluster."""
 
+import pickle
+import queue
+import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, delayed
 
 from ..core.extras import require
 from .report import progress
@@ -12,6 +15,7 @@ from .report import progress
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 _CONNECT_SECONDS = 10
+_NO_WORKER_SECONDS = 20  # Long enough for a worker to be restarted, and short enough to wait for.
 
 
 def parallel_map(
@@ -32,13 +36,22 @@ def as_finished(
     n_jobs: int = -1,
     scheduler: str | None = None,
 ) -> Iterator[tuple[int, _Result]]:
-    """Yield each task's position and result as soon as it is there."""
-    calls = [delayed(_numbered)(function, index, task) for index, task in enumerate(tasks)]
+    """Yield each task's position and result as soon as it is there.
+
+    Args:
+        function: what to call with each task.
+        tasks: the arguments.
+        description: the label of the progress bar.
+        n_jobs: joblib's number of processes; -1 is one a core.
+        scheduler: the address of a Dask scheduler, to run there instead.
+    """
+    calls = [partial(_numbered, function, index, task) for index, task in enumerate(tasks)]
     if not calls:
         return
-    with _backend(scheduler), progress(description, len(calls)) as advance:
-        n_jobs = -1 if scheduler else 1 if len(calls) == 1 else n_jobs
-        for result in Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(calls):
+    with progress(description, len(calls)) as advance:
+        for result in (
+            _on_cores(calls, n_jobs) if scheduler is None else _on_cluster(calls, scheduler)
+        ):
             advance(1)
             yield result
 
@@ -47,12 +60,39 @@ def _numbered(function: Callable[[Any], Any], index: int, task: Any) -> tuple[in
     return index, function(task)
 
 
-@contextmanager
-def _backend(scheduler: str | None) -> Iterator[None]:
-    if scheduler is None:
-        yield
-        return
+def _on_cores(calls: list[partial[Any]], n_jobs: int) -> Iterator[Any]:
+    pool = Parallel(1 if len(calls) == 1 else n_jobs, return_as="generator_unordered", batch_size=1)
+    yield from pool(delayed(call)() for call in calls)
+
+
+def _on_cluster(calls: list[partial[Any]], scheduler: str) -> Iterator[Any]:
     distributed = require("distributed", "cluster")
-    client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-    with client, parallel_config(backend="dask", client=client):
-        yield
+    cloudpickle = require("cloudpickle", "cluster")
+
+    # A local function travels by value, and it opens its call only on the worker. So a module
+    # that is missing there is an ordinary error of the task, and the scheduler needs none.
+    def run(call: bytes) -> Any:
+        return pickle.loads(call)()
+
+    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    with distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
+        futures = client.map(run, [cloudpickle.dumps(call) for call in calls], pure=False)
+        for future in futures:
+            future.add_done_callback(finished.put)
+        for _ in futures:
+            yield _next_finished(finished, client).result()
+
+
+def _next_finished(finished: "queue.SimpleQueue[Any]", client: Any) -> Any:
+    """Wait for a future, as long as the cluster has a worker that could finish it."""
+    worker_seen = time.monotonic()
+    while time.monotonic() - worker_seen < _NO_WORKER_SECONDS:
+        try:
+            return finished.get(timeout=_NO_WORKER_SECONDS / 20)
+        except queue.Empty:
+            if client.nthreads():
+                worker_seen = time.monotonic()
+    raise ConnectionError(
+        f"the Dask cluster at {client.scheduler.address} has had no worker for "
+        f"{_NO_WORKER_SECONDS} seconds; start one, and call again"
+    )

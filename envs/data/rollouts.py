@@ -65,12 +65,12 @@ def collect(
     """
     if n_steps is not None and n_episodes is not None:
         raise ValueError("pass n_steps or n_episodes, not both")
-    limits: tuple[float, float]
+    steps = episodes = math.inf
     if n_episodes is None:
-        limits = check_count("n_steps", _DEFAULT_STEPS if n_steps is None else n_steps), math.inf
+        steps = check_count("n_steps", _DEFAULT_STEPS if n_steps is None else n_steps)
     else:
-        limits = math.inf, check_count("n_episodes", n_episodes)
-    request = _Request(*limits, policy, deterministic, *spawn_seeds(seed, 2))
+        episodes = check_count("n_episodes", n_episodes)
+    request = _Request(steps, episodes, policy, deterministic, *spawn_seeds(seed, 2))
     made = as_env(env)
     with nullcontext() if made is env else closing(made):
         if not (isinstance(made, VectorEnv) or hasattr(made, "env_method")):

@@ -103,7 +103,7 @@ class Stepper(ABC):
     ) -> tuple[FloatArray, BoolArray | None]:
         """Return the rows and masks that a step led to, when it also reset the `ended` copies."""
         rows = self.rows.copy()
-        rows[ended] = self.codec.rows([finals[index] for index in np.flatnonzero(ended)])
+        rows[ended] = self.codec.rows([finals[index] for index in np.flatnonzero(ended).tolist()])
         self.finals.note(before[ended], rows[ended], self.rows[ended])
         if self.masks is None:
             return rows, None

@@ -56,8 +56,8 @@ class Transitions:
     ) -> None:
         if observation_space is None:
             observation_space = _infer_space("observation", observations, next_observations)
-        if action_space is None and np.ndim(actions) == 1 and np.ndim(action_masks) == 2:  # type: ignore[arg-type]
-            action_space = spaces.Discrete(np.shape(action_masks)[1])  # type: ignore[arg-type]
+        if action_space is None and action_masks is not None and np.ndim(actions) == 1:
+            action_space = spaces.Discrete(np.atleast_2d(action_masks).shape[1])
         if action_space is None:
             action_space = _infer_space("action", actions)
         self.observation_space: Space[Any] = observation_space
@@ -141,7 +141,7 @@ class Transitions:
             return NotImplemented
         return self.concatenate([self, other])
 
-    def __getitem__(self, index: slice | ArrayLike) -> "Transitions":
+    def __getitem__(self, index: slice | list[int] | NDArray[Any]) -> "Transitions":
         if not isinstance(index, slice) and np.ndim(index) != 1:
             raise TypeError("index transitions with a slice, a mask or a list of positions")
         return self._with({name: column[index] for name, column in self._columns().items()})

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import gymnasium as gym
 
-from ..comparing.comparison import AGENTS, compare
+from ..comparing.comparison import compare
+from ..comparing.contenders import AGENTS
 from ..report import format_value, print_json, print_table
 from .options import add_env_arguments, add_jobs_argument, make_env, whole_number
 
@@ -19,7 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_env_arguments(parser)
     parser.epilog = "Results go to a folder in results/, or to --out. Run it again to resume."
     parser.add_argument(
-        "--agents", nargs="+", type=str.upper, choices=AGENTS, default=AGENTS, help="default: all"
+        "--agents",
+        nargs="+",
+        type=str.upper,
+        choices=AGENTS,
+        help="default: all that take the actions",
     )
     for option, default, meaning in (
         ("--steps", 10_000, "steps of each run"),

@@ -1,6 +1,5 @@
 """RPI beside Stable-Baselines3's agents, with equal seeds and one evaluation protocol."""
 
-import copy
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -15,14 +14,15 @@ from ...core.checks import check_count, check_finite
 from ...core.extras import require
 from ...core.seeds import spawn_seeds
 from ...core.spaces import ObservationCodec
-from ...envs.making import as_env
 from ..evaluation import EVALUATION_ENTROPY, EnvMaker, Episodes, horizon_of
 from ..parallel import as_finished
-from .curves import Contender, Curve, Stepwise, at_checkpoints, learning_curve
+from .contenders import choose_contenders
+from .copies import env_maker
+from .curves import Contender, Curve, at_checkpoints, learning_curve
+from .descriptions import describe_contender, describe_env
 from .results import Comparison
-from .sweep import Sweep, describe_env
+from .sweep import Sweep
 
-AGENTS = ("RPI", "PPO", "DQN", "A2C")
 _FIRST_CHECKPOINT = 1 / 64
 
 
@@ -38,7 +38,7 @@ def compare(
     env: str | gym.Env[Any, Any] | Callable[[], gym.Env[Any, Any]],
     total_timesteps: int = 10_000,
     *,
-    agents: Iterable[str] | Mapping[str, Contender] = AGENTS,
+    agents: Iterable[Any] | Mapping[str, Any] | None = None,
     seeds: int | Iterable[int] = 5,
     seed: int = 0,
     threshold: float | None = None,
@@ -54,8 +54,10 @@ def compare(
     Args:
         env: an id, a function that makes the environment, or an environment to copy.
         total_timesteps: steps of each run; evaluations count in neither steps nor seconds.
-        agents: names among RPI, PPO, DQN and A2C, each with its defaults, or a mapping from
-            names to contenders such as `Peer("PPO", {"n_steps": 256})` or `Stepwise(RPI)`.
+        agents: a list, or a mapping from labels, of any of these: a name among RPI, PPO, DQN, SAC
+            and A2C; a contender such as `Peer("PPO", {"n_steps": 256})` or `Stepwise(RPI)`; a
+            hand rule or a trained model, which gives a flat line. By default, each of the names
+            that takes the environment's actions.
         seeds: the seeds, or how many to take from `seed` on.
         seed: the first seed.
         threshold: the mean return to reach; by default the registered `reward_threshold`.
@@ -69,10 +71,11 @@ def compare(
         scheduler: the address of a Dask scheduler, to run there instead.
     """
     total = check_count("total_timesteps", total_timesteps)
-    contenders, run_seeds = _contenders(agents), _seeds(seeds, seed)
-    make_env = _maker(env)
+    run_seeds = _seeds(seeds, seed)
+    make_env = env_maker(env)
     with closing(make_env()) as sample:
-        _check_env(sample, contenders)
+        _check_env(sample)
+        contenders = choose_contenders(agents, sample.action_space)
         protocol = _Protocol(
             total,
             _checkpoints(total, check_count("n_checkpoints", n_checkpoints)),
@@ -84,7 +87,12 @@ def compare(
         if threshold is not None:
             threshold = float(check_finite("threshold", threshold))
         title = sample.spec.id if sample.spec else type(sample.unwrapped).__name__
-        settings = {**vars(protocol), "environment": describe_env(sample)} if out else {}
+        settings = {}
+        if out:
+            described = {
+                name: describe_contender(each, sample) for name, each in contenders.items()
+            }
+            settings = {**vars(protocol), "environment": describe_env(sample), "agents": described}
     sweep = Sweep(out, settings, contenders, run_seeds)
     missing = sweep.missing()
     tasks = [(name, contenders[name], run_seed) for name, run_seed in missing]
@@ -111,48 +119,10 @@ def _run(make_env: EnvMaker, protocol: _Protocol, task: tuple[str, Contender, in
         )
 
 
-def _maker(env: Any) -> EnvMaker:
-    if isinstance(env, str):
-        with closing(as_env(env)) as made:
-            # A worker's registry lacks the ids that the user registered; a spec travels whole.
-            return partial(gym.make, made.spec)
-    return partial(as_env, env) if callable(env) else partial(copy.deepcopy, as_env(env))
-
-
-def _check_env(env: Any, contenders: Mapping[str, Contender]) -> None:
+def _check_env(env: Any) -> None:
     if not isinstance(env, gym.Env):
         raise TypeError(f"compare takes a single Gymnasium environment, not {type(env).__name__}")
     ObservationCodec(env.observation_space)
-    discrete_only = [name for name in contenders if name in ("RPI", "DQN")]
-    if discrete_only and not isinstance(env.action_space, gym.spaces.Discrete):
-        raise ValueError(
-            f"{discrete_only[0]} needs discrete actions, not {env.action_space}; wrap the "
-            "environment in gymnasium.wrappers.DiscretizeAction, or compare only PPO and A2C"
-        )
-
-
-def _contenders(agents: Iterable[str] | Mapping[str, Contender]) -> dict[str, Contender]:
-    if isinstance(agents, Mapping):
-        contenders = dict(agents)
-    else:
-        names = [agents] if isinstance(agents, str) else agents
-        contenders = {str(name).upper(): _built_in(str(name).upper()) for name in names}
-    if not contenders:
-        raise ValueError("agents is empty")
-    return contenders
-
-
-def _built_in(name: str) -> Contender:
-    if name not in AGENTS:
-        raise ValueError(f"unknown agent {name!r}; choose from {', '.join(AGENTS)}")
-    if name == "RPI":
-        from ...agents import RPI
-
-        return Stepwise(RPI)
-    require("stable_baselines3", "sb3")
-    from .peers import Peer
-
-    return Peer(name)
 
 
 def _seeds(seeds: int | Iterable[int], first: int) -> list[int]:

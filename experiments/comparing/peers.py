@@ -1,5 +1,6 @@
 """Stable-Baselines3's agents as contenders. Importing this module imports torch."""
 
+import copy
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -18,12 +19,17 @@ from .curves import Meter
 
 @dataclass(frozen=True)
 class Peer:
-    """Stable-Baselines3's `algorithm`, such as "PPO", with `settings` for its constructor.
+    """One of Stable-Baselines3's algorithms, as an agent of `compare`.
 
-    It trains on `n_envs` copies, under `VecNormalize` if `normalize`, in a single call of `learn`
-    so that its schedules are undisturbed. It is measured after the first update at or past each
-    checkpoint, with the steps that it really took. Spaces that it would refuse or misread are
-    flattened, or shifted to start at 0.
+    It trains in a single call of `learn`, so that its schedules are undisturbed. It is measured
+    after the first update at or past each checkpoint, with the steps that it really took. Spaces
+    that it would refuse or misread are flattened, or shifted to start at 0.
+
+    Args:
+        algorithm: the class's name, such as "PPO".
+        settings: keywords for its constructor; each run gets its own copy.
+        n_envs: copies of the environment to train on.
+        normalize: whether to train under `VecNormalize`.
     """
 
     algorithm: str
@@ -38,7 +44,8 @@ class Peer:
         venv: VecEnv = DummyVecEnv([lambda env=env: _adapted(env) for env in envs])  # type: ignore[misc]
         if self.normalize:
             venv = VecNormalize(venv, gamma=self.settings.get("gamma", 0.99))
-        settings = {"policy": "MlpPolicy", "device": "cpu", **self.settings}
+        # A model writes into its `policy_kwargs`, which another peer may share.
+        settings = {"policy": "MlpPolicy", "device": "cpu", **copy.deepcopy(dict(self.settings))}
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
@@ -52,7 +59,8 @@ class Peer:
 class _Measure(BaseCallback):
     def __init__(self, meter: Meter, policy: Policy) -> None:
         super().__init__()
-        self._meter, self._policy = meter, policy
+        self._meter = meter
+        self._policy = policy
 
     def _on_step(self) -> bool:
         return self._meter.due is not None
@@ -66,7 +74,8 @@ class _Measure(BaseCallback):
 
 
 def _policy(model: Any, observation_space: Space[Any], action_space: Space[Any]) -> Policy:
-    normalizer, first_action = model.get_vec_normalize_env(), _first(action_space)
+    normalizer = model.get_vec_normalize_env()
+    first_action = _first(action_space)
 
     def policy(observations: list[Any]) -> Any:
         if not _is_native(observation_space):
@@ -81,8 +90,10 @@ def _policy(model: Any, observation_space: Space[Any], action_space: Space[Any])
 def _adapted(env: Any) -> Any:
     if not _is_native(env.observation_space):
         env = wrappers.FlattenObservation(env)
-    if isinstance(env.action_space, spaces.Discrete) and (first := _first(env.action_space)):
-        from_zero = spaces.Discrete(env.action_space.n)
+    space = env.action_space
+    if np.any(first := _first(space)):
+        single = isinstance(space, spaces.Discrete)
+        from_zero = spaces.Discrete(space.n) if single else spaces.MultiDiscrete(space.nvec)
         env = wrappers.TransformAction(env, lambda action: action + first, from_zero)
     return env
 
@@ -93,5 +104,5 @@ def _is_native(space: Space[Any]) -> bool:
     return isinstance(space, spaces.Box) and len(space.shape) == 1
 
 
-def _first(space: Space[Any]) -> int:
-    return int(space.start) if isinstance(space, spaces.Discrete) else 0
+def _first(space: Space[Any]) -> Any:
+    return space.start.tolist() if isinstance(space, spaces.Discrete | spaces.MultiDiscrete) else 0

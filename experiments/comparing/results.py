@@ -1,6 +1,5 @@
 """What a comparison found: its curves, their summary, and their plot."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -10,7 +9,7 @@ from ...core.archive import PathLike
 from ...core.arrays import FloatArray
 from ...core.figures import literal, new_figure, save_figure
 from ..outputs import write_csv
-from .curves import Curve, first_at
+from .curves import Curve, aligned, solved_at
 
 Run: TypeAlias = tuple[str, int]
 
@@ -44,9 +43,9 @@ class Comparison:
     def summary(self) -> list[dict[str, Any]]:
         """Return one record for each agent.
 
-        It has the mean final return with its 95% interval, the number of runs that reached the
-        threshold, and their median steps and seconds to it. A run that fell short counts as
-        endless, so the medians are None unless more than half got there.
+        It has the mean final return with its 95% interval, the number of runs that end at the
+        threshold or above, and the steps and seconds to it. Those are taken at the first checkpoint
+        from which the median over seeds stays there, and are None if there is no such checkpoint.
         """
         records = []
         for agent in self.agents:
@@ -60,8 +59,7 @@ class Comparison:
     def band(self, agent: str) -> FloatArray:
         """Return five rows: steps, seconds, mean return, and its 95% bootstrap interval."""
         curves = self._of(agent)
-        shortest = min(map(len, curves))
-        points = np.array([[*curve[: shortest - 1], curve[-1]] for curve in curves], dtype=float)
+        points = aligned(curves)
         draws = np.random.default_rng(0).integers(len(curves), size=(_RESAMPLES, len(curves)))
         interval = np.quantile(points[draws, :, 2].mean(axis=1), [0.025, 0.975], axis=0)
         return np.vstack([points.mean(axis=0).T, interval])
@@ -74,11 +72,15 @@ class Comparison:
         """Return a figure of the curves against steps and seconds, and save it if asked."""
         figure, panels = new_figure(1, 2, sharey=True)
         lines = []
-        for agent in self.agents:
+        for number, agent in enumerate(self.agents):
             *costs, mean, low, high = self.band(agent)
             for axes, cost in zip(panels, costs, strict=True):
-                (line,) = axes.plot(cost, mean, marker=".")
-                axes.fill_between(cost, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+                color = f"C{number}"
+                if costs[1].any():
+                    (line,) = axes.plot(cost, mean, marker=".", color=color)
+                    axes.fill_between(cost, low, high, color=color, alpha=0.2, linewidth=0)
+                else:  # A fixed policy costs no seconds, which a logarithmic axis cannot show.
+                    line = axes.axhline(mean[-1], color=color, linestyle="--")
             lines.append(line)
         for axes, label in zip(panels, ("steps", "CPU seconds"), strict=True):
             axes.set(xlabel=label, xscale="log")
@@ -98,9 +100,11 @@ class Comparison:
 
 
 def _reaching(curves: list[Curve], threshold: float | None) -> dict[str, Any]:
-    hits = [] if threshold is None else [first_at(curve, threshold) for curve in curves]
-    record: dict[str, Any] = {"reached": sum(map(bool, hits)) if hits else None}
-    for cost in "steps", "seconds":
-        median = np.median([getattr(hit, cost, math.inf) for hit in hits] or [math.inf])
-        record[f"{cost}_to_threshold"] = float(median) if median < math.inf else None
-    return record
+    if threshold is None:
+        return dict.fromkeys(("reached", "steps_to_threshold", "seconds_to_threshold"))
+    solved = solved_at(curves, threshold)
+    return {
+        "reached": sum(solved_at([curve], threshold) is not None for curve in curves),
+        "steps_to_threshold": solved and solved.steps,
+        "seconds_to_threshold": solved and solved.seconds,
+    }

@@ -1,26 +1,19 @@
 """The finished runs of a comparison, kept in a folder so that it can resume."""
 
-import dataclasses
-import hashlib
 import importlib.util
 import json
-import os
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import numpy as np
-
 from ...core.archive import PathLike, atomic_write
-from ...envs.data.rollouts import collect
 from ..outputs import output_paths, write_csv
-from .curves import Curve, Point
+from .curves import Contender, Curve, Fixed, Point
 from .results import Comparison, Run
 
 _FILES = ("settings.json", "runs", "curves.csv", "summary.csv", "curves.png")
-_PROBE_STEPS = 1000
 
 
 class Sweep:
@@ -30,17 +23,19 @@ class Sweep:
         self,
         folder: PathLike | None,
         settings: Mapping[str, Any],
-        agents: Mapping[str, Any],
+        agents: Mapping[str, Contender],
         seeds: Sequence[int],
     ) -> None:
         self._folder = Path(folder).expanduser() if folder else None
         self._runs = [(agent, seed) for agent in agents for seed in seeds]
         self._curves: dict[Run, Curve] = {}
         if self._folder:
-            claim = {**settings, "version": version("eigenrl"), "agents": agents, "seeds": seeds}
-            _claim(self._folder, json.loads(_to_json(claim)))
+            claim = {**settings, "version": version("eigenrl"), "seeds": seeds}
+            _claim(self._folder, json.loads(json.dumps(claim)))
             for run in self._runs:
-                if (path := _run_path(self._folder, run)).exists():
+                path = _run_path(self._folder, run)
+                # No description of a fixed policy is complete, and scoring it again costs little.
+                if path.exists() and not isinstance(agents[run[0]], Fixed):
                     self._curves[run] = _read(path, lambda points: [Point(*p) for p in points])
 
     def missing(self) -> list[Run]:
@@ -64,23 +59,6 @@ class Sweep:
             write_csv(self._folder / "summary.csv", result.summary())
             if importlib.util.find_spec("matplotlib"):
                 result.plot(self._folder / "curves.png")
-
-
-def describe_env(env: Any) -> dict[str, Any]:
-    """Return what tells `env` from another: how it was made, and how it behaves."""
-    first, second = _behaviour(env), _behaviour(env)
-    return {
-        "name": env.spec.id if env.spec else type(env.unwrapped).__name__,
-        "keywords": env.spec.kwargs if env.spec else {},
-        "time_limit": env.spec.max_episode_steps if env.spec else None,
-        "rollout": first if first == second else "does not repeat from a seed",
-    }
-
-
-def _behaviour(env: Any) -> str:
-    data = collect(env, _PROBE_STEPS)
-    columns = data.next_observations, data.rewards, data.terminated, data.truncated
-    return hashlib.sha256(b"".join(column.tobytes() for column in columns)).hexdigest()
 
 
 def _claim(folder: Path, settings: dict[str, Any]) -> None:
@@ -117,17 +95,4 @@ def _read(path: Path, rebuild: Any) -> Any:
 
 def _write(path: Path, value: Any) -> None:
     with atomic_write(path) as file:
-        file.write(_to_json(value).encode())
-
-
-def _to_json(value: Any) -> str:
-    def stand_in(item: Any) -> Any:
-        if isinstance(item, os.PathLike) and Path(item).is_file():
-            return hashlib.sha256(Path(item).read_bytes()).hexdigest()
-        if isinstance(item, np.ndarray | np.generic):
-            return item.tolist()
-        if dataclasses.is_dataclass(item):
-            return vars(item)
-        return getattr(item, "__qualname__", type(item).__qualname__)
-
-    return json.dumps(value, default=stand_in, indent=1)
+        file.write(json.dumps(value, indent=1).encode())

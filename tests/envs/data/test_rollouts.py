@@ -1,3 +1,4 @@
+from contextlib import closing
 from functools import partial
 
 import gymnasium as gym
@@ -6,21 +7,10 @@ import pytest
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from gymnasium.wrappers import TimeLimit
 from toy_envs import Chain, boxed_chain, dict_chain, tuple_chain
+from vector_kinds import VECTORS, every_source, sb3
 
 from eigenrl import collect
 from eigenrl.envs.data import rollouts
-
-
-def sb3(makers):
-    from stable_baselines3.common.vec_env import DummyVecEnv
-
-    return DummyVecEnv(makers)
-
-
-VECTORS = {mode.name: partial(SyncVectorEnv, autoreset_mode=mode) for mode in AutoresetMode}
-VECTORS |= {"uncopied": partial(SyncVectorEnv, copy=False), "sb3": sb3}
-SOURCES = {"single": lambda makers: makers[0](), **VECTORS}
-every_source = pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
 
 
 def steps(data):
@@ -94,6 +84,83 @@ def test_a_policy_gets_its_state_and_the_episode_starts(source):
 
 
 @every_source
+@pytest.mark.parametrize("make", [Chain, boxed_chain, tuple_chain, dict_chain])
+def test_a_function_is_asked_about_one_observation_at_a_time(source, make):
+    space = make().observation_space
+
+    def moved(observation):
+        assert observation in space
+        return gym.spaces.flatten(space, observation)[int(make is not boxed_chain)] > 0
+
+    data = collect(source([make, make]), n_episodes=2, policy=moved)
+    assert data.actions.tolist() == [0, 1, 0, 1]
+
+
+@every_source
+def test_a_function_may_give_a_plain_number_for_a_box(source):
+    data = collect(source([partial(gym.make, "Pendulum-v1")]), 2, lambda observation: 1.5)
+    assert data.actions.tolist() == [[1.5], [1.5]]
+
+
+def in_place_chain():
+    buffer = np.zeros(1, dtype=np.float32)
+
+    def encode(state):
+        buffer[0] = state
+        return buffer
+
+    return Chain(space=gym.spaces.Box(0, 2, (1,)), encode=encode)
+
+
+@every_source
+def test_a_reset_does_not_overwrite_the_final_observation(source):
+    env = source([in_place_chain])
+    assert collect(env, 4).next_observations.ravel().tolist() == [1, 2, 1, 2]
+    assert all(type(each) is Chain for each in getattr(env.unwrapped, "envs", []))
+
+
+def test_final_observations_that_another_process_overwrote_are_refused():
+    remote = partial(AsyncVectorEnv, autoreset_mode=AutoresetMode.SAME_STEP)
+    with closing(remote([in_place_chain])) as env, pytest.raises(ValueError, match="in place"):
+        collect(env, 4)
+    with closing(remote([boxed_chain])) as env:
+        assert collect(env, 4).next_observations.ravel().tolist() == [1, 2, 1, 2]
+
+
+def test_a_vector_keeps_its_mode_when_another_is_made():
+    first = SyncVectorEnv([Chain], autoreset_mode=AutoresetMode.SAME_STEP)
+    SyncVectorEnv([Chain], autoreset_mode=AutoresetMode.NEXT_STEP)
+    assert collect(first, 4).next_observations.tolist() == [1, 2, 1, 2]
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.SAME_STEP, AutoresetMode.NEXT_STEP])
+def test_a_vector_that_declares_no_mode_shows_it(mode):
+    env = gym.vector.VectorWrapper(SyncVectorEnv([Chain], autoreset_mode=mode))
+    env.metadata = {}
+    assert collect(env, 4).next_observations.tolist() == [1, 2, 1, 2]
+
+
+def test_steps_under_vec_normalize_are_raw_and_a_model_sees_what_it_learnt_on():
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize
+
+    env = VecNormalize(sb3([boxed_chain]))
+    env.obs_rms.mean[:], env.obs_rms.var[:] = 3, 4
+    model = PPO("MlpPolicy", env)
+    seen = []
+    predict = model.predict
+    model.predict = lambda observation: seen.append(observation.item()) or predict(observation)
+    for source in env, VecMonitor(env), boxed_chain():
+        seen.clear()
+        data = collect(source, 2, model)
+        assert steps(data) == [(0, 1, False, False), (1, 2, True, False)]
+        assert data.rewards.tolist() == [1, 1]
+        assert seen == pytest.approx([-1.5, -1])
+    with pytest.raises(ValueError, match="outermost"):
+        collect(VecFrameStack(env, 2), 2)
+
+
+@every_source
 def test_an_endless_episode_is_reported(source, monkeypatch):
     monkeypatch.setattr(rollouts, "MAX_EPISODE_STEPS", 50)
     with pytest.raises(ValueError, match="has not ended"):
@@ -113,6 +180,7 @@ def test_an_endless_episode_is_reported(source, monkeypatch):
         ({"n_steps": 1, "n_episodes": 1}, "not both"),
         ({"seed": -1}, "seed"),
         ({"policy": 3}, "predict"),
+        ({"policy": lambda state: 0.5}, "0.5, which is no action"),
         ({"env": Chain(space=gym.spaces.Box(0, 1, (1,)), encode=lambda s: [np.nan])}, "nan"),
         ({"env": gym.wrappers.TransformReward(Chain(), lambda r: np.inf)}, "rewards"),
     ],

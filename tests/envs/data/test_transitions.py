@@ -6,6 +6,7 @@ from gymnasium.wrappers import TimeLimit
 from toy_envs import Chain, dict_chain
 
 from eigenrl import Transitions, collect
+from eigenrl.envs.data.transitions import as_transitions
 
 
 def columns(**changes):
@@ -37,6 +38,23 @@ def test_joining_and_slicing():
         data + Transitions(**columns(observation_space=spaces.Discrete(4)))
 
 
+def test_joining_matches_the_columns_of_equal_spaces_by_key():
+    def one_step(*keys):
+        space = spaces.Dict([(key, spaces.Discrete(9)) for key in keys])
+        before, after, action = {"x": 1, "y": 2}, {"x": 3, "y": 4}, {"x": 5, "y": 6}
+        return Transitions([before], [action], [0], [after], [0], [0], space, space)
+
+    joined = one_step("y", "x") + one_step("x", "y")
+    assert joined.observations.tolist() == [[2, 1], [2, 1]]
+    assert joined.next_observations.tolist() == [[4, 3], [4, 3]]
+    assert joined.actions.tolist() == [[6, 5], [6, 5]]
+
+
+def test_data_of_an_unknown_kind_is_named():
+    with pytest.raises(TypeError, match="not list"):
+        as_transitions([1, 2])
+
+
 def test_spaces_are_inferred_from_plain_arrays():
     points = np.zeros((2, 3))
     data = Transitions(points, [-1, 1], [0, 0], points, [0, 0], [0, 0])
@@ -53,6 +71,8 @@ def test_spaces_are_inferred_from_plain_arrays():
         ({"actions": [0, 2]}, "action value 2 is outside"),
         ({"next_observations": [1, 3]}, "next_observation value 3"),
         ({"observations": np.zeros((2, 2))}, "shape"),
+        ({"action_masks": np.ones((2, 3))}, r"action_masks must have shape \(n, 2\)"),
+        ({"next_action_masks": [[1, 1]]}, "next_action_masks has length 1"),
         ({"terminated": [0, 0.5]}, r"terminated\[1\]"),
         ({"truncated": [np.nan, 0]}, r"truncated\[0\]"),
         ({"observations": [], "observation_space": None}, "pass observation_space"),
@@ -63,14 +83,18 @@ def test_bad_columns_are_named(changes, message):
         Transitions(**columns(**changes))
 
 
-def filled_buffer(makers, steps, algorithm="DQN", policy="MlpPolicy", **settings):
+def trained(makers, steps, algorithm="DQN", policy="MlpPolicy", **settings):
     import stable_baselines3
     from stable_baselines3.common.vec_env import DummyVecEnv
 
     model = getattr(stable_baselines3, algorithm)(
         policy, DummyVecEnv(makers), train_freq=1, **{"buffer_size": 50, **settings}
     )
-    return model.learn(steps).replay_buffer
+    return model.learn(steps)
+
+
+def filled_buffer(*arguments, **settings):
+    return trained(*arguments, **settings).replay_buffer
 
 
 def test_a_replay_buffer_keeps_time_limits_apart_from_terminations():
@@ -99,8 +123,24 @@ def test_continuous_actions_come_back_at_the_environments_scale():
         env = gym.make("Pendulum-v1")
         return gym.wrappers.TransformAction(env, lambda a: taken.append(a) or a, env.action_space)
 
-    data = Transitions.from_replay_buffer(filled_buffer([make], 5, "SAC"), scaled_actions=True)
-    np.testing.assert_allclose(data.actions, taken, atol=1e-6)
+    model = trained([make], 5, "SAC")
+    for data in as_transitions(model), Transitions.from_replay_buffer(model.replay_buffer, True):
+        np.testing.assert_allclose(data.actions, taken, atol=1e-6)
+
+
+def test_the_scale_of_a_buffers_actions_is_known_or_asked_for():
+    from stable_baselines3.common.buffers import ReplayBuffer
+
+    def holding(action, bound):
+        buffer = ReplayBuffer(4, spaces.Discrete(2), spaces.Box(-bound, bound))
+        buffer.add(*np.array([[0], [1], [action], [0], [0]]), infos=[{}])
+        return buffer
+
+    with pytest.raises(ValueError, match="scaled_actions"):
+        as_transitions(holding(0.5, bound=2))
+    assert as_transitions(holding(0.5, bound=2), scaled_actions=False).actions.item() == 0.5
+    assert as_transitions(holding(0.5, bound=1)).actions.item() == 0.5
+    assert as_transitions(holding(1.5, bound=2)).actions.item() == 1.5
 
 
 def test_a_buffer_that_forgot_its_time_limits_is_refused():

@@ -81,7 +81,7 @@ def test_out_never_overwrites_another_run(line, capsys):
         ("train --set success", "KEY=VALUE"),
         ("train FrozenLake-v1 --set map_name=9x9", "9x9"),
         ("train --out taken", "is a file"),
-        ("compare Pendulum-v1", "discrete actions"),
+        ("compare Pendulum-v1 --agents DQN", "Discrete actions"),
         ("reproduce everything", "invalid choice"),
     ],
 )

@@ -1,5 +1,9 @@
 import csv
+import importlib
+import pickle
+import threading
 import time
+import types
 from functools import partial
 
 import gymnasium as gym
@@ -8,7 +12,9 @@ import pytest
 from toy_envs import Chain, Guess, dict_chain
 
 from eigenrl import TabularMDP, compare
-from eigenrl.experiments import Comparison, Stepwise
+from eigenrl.experiments import Comparison, Peer, Stepwise, parallel
+from eigenrl.experiments.comparing.contenders import choose_contenders
+from eigenrl.experiments.comparing.copies import env_maker
 from eigenrl.experiments.comparing.curves import Point, at_checkpoints, learning_curve
 from eigenrl.experiments.evaluation import Episodes, exact_return
 
@@ -50,6 +56,105 @@ def test_curves_and_summary_of_an_agent_with_a_known_course():
     assert (summary["low"], summary["high"]) == (0, 1)
     assert (summary["reached"], summary["steps_to_threshold"]) == (2, 256)
     assert scripted(seeds=[0, 2, 3]).summary()[0]["steps_to_threshold"] is None
+
+
+def test_a_task_is_solved_from_where_the_median_stays_at_the_threshold():
+    def summary(*runs):
+        curves = [[Point(10 * i, i / 2, score) for i, score in enumerate(run, 1)] for run in runs]
+        (row,) = Comparison("", {("a", seed): c for seed, c in enumerate(curves)}, 5).summary()
+        return row["reached"], row["steps_to_threshold"], row["seconds_to_threshold"]
+
+    assert summary([9, 0, 9, 9], [9, 0, 0, 9], [0, 9, 5, 0]) == (2, 30, 1.5)
+    assert summary([9, 9, 4]) == (0, None, None)
+
+
+def test_a_hand_rule_is_a_flat_line(tmp_path):
+    def right(observation):
+        return observation + 7
+
+    result = scripted(agents=[right, lambda observation: 14 - observation], out=tmp_path)
+    assert result.curves["right", 2] == [Point(2**power, 0, 1) for power in range(2, 9)]
+    assert {point.score for point in result.curves["<lambda>", 0]} == {0}
+    with pytest.raises(FileExistsError, match="agents"):
+        scripted(agents={"right": right, "<lambda>": right}, out=tmp_path)
+
+
+def test_a_fixed_policy_with_a_memory_keeps_it_through_each_episode():
+    class Counting:
+        def predict(self, observation, state, episode_start):
+            count = 0 if episode_start[0] else state + 1
+            return int(count == observation), count
+
+    class Paying(Chain):
+        def step(self, action):
+            observation, _, *rest = super().step(action)
+            return observation, action, *rest
+
+    assert scripted(partial(Paying, 3), agents=[Counting()]).summary()[0]["final_return"] == 3
+
+
+def test_evaluations_pass_the_action_masks():
+    class Lawful(Scripted):
+        def predict(self, observations, action_masks=None):
+            return 5 - action_masks[..., ::-1].argmax(axis=-1), None
+
+    agents = {"learner": Stepwise(Lawful), "rule": Lawful(None, 0)}
+    result = scripted("Taxi-v4", agents=agents, seeds=1, n_checkpoints=1, horizon=5)
+    assert [row["final_return"] for row in result.summary()] == [-5, -5]
+
+
+@pytest.mark.parametrize(
+    ("space", "names"),
+    [
+        (gym.spaces.Discrete(2), "RPI PPO DQN A2C"),
+        (gym.spaces.Box(-1, 1), "RPI PPO SAC A2C"),
+        (gym.spaces.MultiBinary(2), "RPI PPO A2C"),
+    ],
+)
+def test_the_default_agents_follow_the_actions(space, names):
+    assert list(choose_contenders(None, space)) == names.split()
+
+
+def test_sac_is_scored_on_continuous_actions():
+    small = {"SAC": Peer("SAC", {"policy_kwargs": {"net_arch": []}, "train_freq": 50})}
+    result = scripted("Pendulum-v1", total_timesteps=50, agents=small, seeds=1, horizon=2)
+    assert -33 < result.summary()[0]["final_return"] < 0
+
+
+def test_a_peer_leaves_its_settings_to_the_next_one():
+    shared = {"net_arch": [4]}
+    scripted(agents=[Peer("A2C", {"policy_kwargs": shared})], total_timesteps=5, seeds=1)
+    assert shared == {"net_arch": [4]}
+
+
+class Rebuilt(Guess, gym.utils.EzPickle):
+    def __init__(self):
+        Guess.__init__(self)
+        gym.utils.EzPickle.__init__(self)
+        self.engine = types.SimpleNamespace(lock=threading.Lock(), bonus=0)
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, reward + self.engine.bonus, *rest
+
+
+def test_an_environment_that_copies_by_its_constructor_keeps_later_changes():
+    env = gym.Wrapper(Rebuilt())
+    env.unwrapped.prize = 3.0
+    assert scripted(env, seeds=1).summary()[0]["final_return"] == 3
+    assert pickle.loads(pickle.dumps(env_maker(env)))().unwrapped.prize == 3
+    env.unwrapped.engine.bonus = 1
+    with pytest.raises(ValueError, match="does not behave"):
+        scripted(env)
+
+
+def test_an_id_may_stand_for_a_wrapper_with_a_lambda(monkeypatch):
+    def doubled():
+        return gym.wrappers.TransformReward(Guess(), lambda reward: 2 * reward)
+
+    spec = gym.envs.registration.EnvSpec("Doubled-v0", doubled)
+    monkeypatch.setitem(gym.registry, spec.id, spec)
+    assert scripted(spec.id, seeds=1).summary()[0]["final_return"] == 2
 
 
 def test_an_interrupted_sweep_resumes_without_repeating_a_run(tmp_path, monkeypatch):
@@ -120,7 +225,6 @@ def test_measuring_does_not_change_what_a_peer_learns():
 
 def test_spaces_that_do_not_start_at_zero_are_learnt():
     from eigenrl import RPI
-    from eigenrl.experiments import Peer
 
     agents = {"RPI": Stepwise(RPI), "A2C": Peer("A2C", {"learning_rate": 0.01}, 2, normalize=True)}
     result = compare(Guess(), 300, agents=agents, seeds=1, n_checkpoints=1, n_jobs=1)
@@ -149,6 +253,43 @@ def test_a_dask_cluster_gives_the_same_results():
     assert scores(remote) == scores(run(n_jobs=1))
 
 
+@pytest.fixture
+def cluster():
+    from distributed import LocalCluster
+
+    local = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **local
+    ) as one_worker:
+        yield one_worker
+
+
+def on_cluster(function, cluster):
+    return list(parallel.as_finished(function, [0], "", scheduler=cluster.scheduler_address))
+
+
+def test_a_single_worker_does_the_work(cluster):
+    from distributed import get_worker
+
+    assert on_cluster(lambda task: get_worker().name, cluster) == [(0, 0)]
+
+
+def test_a_module_that_a_worker_lacks_is_named(cluster):
+    class Elsewhere:
+        def __reduce__(self):
+            return importlib.import_module, ("only_on_the_client",)
+
+    with pytest.raises(ModuleNotFoundError, match="only_on_the_client"):
+        on_cluster(Elsewhere(), cluster)
+
+
+def test_a_cluster_without_workers_is_not_awaited_for_ever(cluster, monkeypatch):
+    monkeypatch.setattr(parallel, "_NO_WORKER_SECONDS", 0.2)
+    cluster.sync(cluster.workers[0].close)
+    with pytest.raises(ConnectionError, match="no worker"):
+        on_cluster(abs, cluster)
+
+
 def test_the_exact_return_respects_the_time_limit():
     lake = TabularMDP.from_env("FrozenLake-v1")
     assert exact_return(lake, 100) == pytest.approx(0.744190, abs=1e-6)
@@ -165,8 +306,10 @@ shared = Guess()
     ("arguments", "message"),
     [
         ({"agents": ["SARSA"]}, "unknown agent"),
+        ({"agents": [Scripted]}, "is no agent"),
+        ({"agents": [lambda state: 10, lambda state: 11]}, "two agents"),
         ({"agents": []}, "agents is empty"),
-        ({"env": "Pendulum-v1", "agents": ["RPI"]}, "discrete actions"),
+        ({"env": "Pendulum-v1", "agents": ["DQN"]}, "Discrete actions"),
         ({"env": gym.vector.SyncVectorEnv([Chain])}, "single"),
         ({"env": lambda: shared}, "new environment"),
         ({"seeds": []}, "seeds"),
