@@ -59,7 +59,6 @@ def test_the_count_of_steps_goes_on_or_starts_again(reset, total):
 
 
 def test_the_progress_bar_of_a_second_call_counts_that_calls_steps():
-    pytest.importorskip("tqdm")
     bar = callbacks.ProgressBarCallback()
     RPI(Chain()).learn(6).learn(4, bar)
     assert (bar.pbar.n, bar.pbar.total) == (4, 4)
