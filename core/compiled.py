@@ -33,7 +33,8 @@ def vectorized(function: _Kernel) -> _Kernel:
 
 def _returns_one_value(function: Callable[..., Any]) -> bool:
     result = function.__annotations__.get("return", object)
-    return result in (None, bool, int, float) or get_origin(result) is np.ndarray
+    kind: object = get_origin(result) or result
+    return kind in (None, bool, int, float, np.ndarray)
 
 
 class _InterruptSafeKernel(CPUDispatcher):  # type: ignore[misc]

@@ -61,6 +61,8 @@ class ObservationCodec:
     def is_single(self, observation: Any) -> bool:
         """Tell one observation from a batch of them."""
         if not self.nested or isinstance(observation, np.ndarray):
+            if self._shape == (1,):  # A space of one number takes it bare, and so a vector of them.
+                return np.shape(observation) in ((), (1,))
             return np.ndim(observation) <= len(self._shape)
         leaf = self._leaves[0]
         if isinstance(observation, list) and not (observation and np.isscalar(observation[0])):
@@ -73,7 +75,7 @@ class ObservationCodec:
             row = np.array(self._numbers(observation), dtype=np.float64)
         else:
             row = np.array(observation, dtype=np.float64)
-        if row.shape != self._shape and row.shape != (self.size,):
+        if row.shape != self._shape and (row.ndim > 1 or row.size != self.size):
             raise self._wrong_shape(row.shape)
         row = row.ravel()
         values = row.tolist()
@@ -182,7 +184,7 @@ class ObservationCodec:
     def _flatten(self, batch: Any, shape: tuple[int, ...]) -> FloatArray:
         array = np.asarray(batch, dtype=np.float64)
         size = math.prod(shape)
-        fits = array.ndim > 0 and array.shape[1:] in (shape, (size,))
+        fits = array.ndim > 0 and (array.shape[1:] or (1,)) in (shape, (size,))
         if not fits and array.shape != (0,):
             raise ValueError(
                 f"{self.name}s have shape {array.shape}, but a batch of {self.space} has shape "

@@ -11,6 +11,7 @@ from ...core.arrays import BoolArray, FloatArray
 from ...core.checks import check_finite
 from ...core.spaces import ObservationCodec
 from .foreign import minari_columns, replay_buffer_columns
+from .frames import Layout, Names, frame_columns
 from .masks import mask_size
 
 _COLUMNS = ("observations", "actions", "rewards", "next_observations", "terminated", "truncated")
@@ -34,6 +35,7 @@ class Transitions:
         action_space: by default inferred in the same way.
         action_masks: (n, n_actions) flags of the actions that were on offer, or None for all.
         next_action_masks: the same for the next observations.
+        action_labels: what `Discrete` actions 0, 1, ... stand for, if the log had words.
 
     >>> data = Transitions([0, 1], [0, 0], [0.0, 1.0], [1, 2], [False, True], [False, False])
     >>> len(data + data), data.observation_space
@@ -53,6 +55,7 @@ class Transitions:
         *,
         action_masks: ArrayLike | None = None,
         next_action_masks: ArrayLike | None = None,
+        action_labels: Sequence[Any] | None = None,
     ) -> None:
         if observation_space is None:
             observation_space = _infer_space("observation", observations, next_observations)
@@ -70,11 +73,51 @@ class Transitions:
         self.truncated = _flags("truncated", _vector("truncated", truncated))
         self.action_masks = _masks("action_masks", action_masks, action_space)
         self.next_action_masks = _masks("next_action_masks", next_action_masks, action_space)
+        self.action_labels = None if action_labels is None else tuple(action_labels)
         for name, column in self._columns().items():
             if (length := len(column)) != len(self.observations):
                 raise ValueError(
                     f"{name} has length {length}, but observations has {len(self.observations)}"
                 )
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        observations: Names,
+        action: Names,
+        reward: str,
+        episode: Names | None = None,
+        terminated: str | None = None,
+        *,
+        time: str | None = None,
+        action_labels: Sequence[Any] | None = None,
+        action_space: Space[Any] | None = None,
+    ) -> "Transitions":
+        """Read a pandas or Polars frame with a row for each step.
+
+        A step leads to the next row of its episode. So an episode's last row, unless it terminates,
+        only gives the final observation, and the step before it is truncated.
+
+        Args:
+            frame: the log. A missing or unusable value is an error that names its column and row.
+            observations: the columns of what was seen. A list gives vectors; one name, scalars.
+            action: the column, or columns, of what was then done. Words and whole numbers are
+                discrete choices, and other numbers are a `Box` of the logged range.
+            reward: the column of what that step paid.
+            episode: the column, or columns, that tell episodes apart. Episodes may come in any
+                order, and be interleaved. By default the rows are one run.
+            terminated: a column that is true where nothing follows the step; by default, nowhere.
+            time: a column by which to sort each episode; by default its rows are in order.
+            action_labels: the values that become actions 0, 1, ...; by default the words, sorted.
+                The result's `action_labels` maps an action back.
+            action_space: the real one, in place of the range that the log shows.
+        """
+        layout = Layout(observations, action, reward, episode, terminated, time)
+        columns = frame_columns(frame, layout, action_labels)
+        if action_space is not None:
+            columns["action_space"] = action_space
+        return cls(**columns)
 
     @classmethod
     def from_replay_buffer(cls, buffer: Any, scaled_actions: bool | None = None) -> "Transitions":
@@ -107,6 +150,11 @@ class Transitions:
                 ours, theirs = getattr(first, name), getattr(part, name)
                 if ours is not theirs and ours != theirs:
                     raise ValueError(f"cannot join transitions with {name} {ours} and {theirs}")
+            if part.action_labels != first.action_labels:
+                raise ValueError(
+                    f"cannot join actions that stand for {first.action_labels} and for "
+                    f"{part.action_labels}; read both logs with the same action_labels"
+                )
         parts = [part.in_spaces(first.observation_space, first.action_space) for part in parts]
         columns = {name: np.concatenate([getattr(p, name) for p in parts]) for name in _COLUMNS}
         for name in _MASKS:
@@ -125,7 +173,7 @@ class Transitions:
         action_space = self.action_space if action_space is None else action_space
         if observation_space is self.observation_space and action_space is self.action_space:
             return self
-        columns = self._columns()
+        columns: dict[str, Any] = {**self._columns(), "action_labels": self.action_labels}
         codec = ObservationCodec(observation_space)
         for name in "observations", "next_observations":
             columns[name] = codec.reorder(columns[name], self.observation_space)

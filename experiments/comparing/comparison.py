@@ -11,7 +11,6 @@ import numpy as np
 
 from ...core.archive import PathLike
 from ...core.checks import check_count, check_finite
-from ...core.extras import require
 from ...core.seeds import spawn_seeds
 from ...core.spaces import ObservationCodec
 from ..evaluation import EVALUATION_ENTROPY, EnvMaker, Episodes, horizon_of

@@ -6,7 +6,7 @@ from typing import Any
 
 from gymnasium import Space, spaces
 
-from ..extras import require
+from ...core.extras import require
 from .curves import Contender, Fixed, Stepwise
 
 AGENTS = ("RPI", "PPO", "DQN", "SAC", "A2C")

@@ -150,3 +150,9 @@ def test_a_small_grid_of_symbols_is_a_state_of_integers(side):
     view = spaces.Box(0, 255, (side, side, 3), dtype=np.uint8)
     codec = ObservationCodec(spaces.Tuple([view, spaces.Box(0, 1, (1,)), spaces.Discrete(4)]))
     assert codec.integral.tolist() == [True] * (3 * side**2) + [False, True]
+
+
+def test_a_space_of_one_number_takes_it_bare():
+    codec = ObservationCodec(spaces.Box(0, 9, (1,)))
+    assert [codec.is_single(value) for value in (3, [3], [3, 4], [[3]])] == [1, 1, 0, 0]
+    assert (codec.row(3).tolist(), codec.rows([3, 4]).tolist()) == ([3], [[3], [4]])
