@@ -22,5 +22,6 @@ from .minimization import MinimizedEnv as MinimizedEnv
 from .minimization import Reduction as Reduction
 from .minimization import Solution as Solution
 from .minimization import minimize as minimize
+from .minimization import minimize_function as minimize_function
 from .minimization import policy_values as policy_values
 from .minimization import solve as solve

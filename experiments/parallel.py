@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from joblib import Parallel, delayed
 
 from ..core.extras import require
-from .report import progress
+from ..core.progress import progress
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")

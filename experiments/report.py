@@ -1,10 +1,8 @@
-"""What commands print: progress on standard error, and a table or JSON on standard output."""
+"""What commands print: a table, or JSON."""
 
 import json
 import math
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -66,26 +64,6 @@ def format_value(value: Any) -> str:
             f"{round(value):,}" if isinstance(value, int) or abs(value) >= 1e3 else f"{value:.4g}"
         )
     return "-" if value is None else str(value)
-
-
-@contextmanager
-def progress(
-    description: str, total: int | None = None, shown: bool = True
-) -> Iterator[Callable[[int], None]]:
-    """Show a bar, on a terminal only, and give the function that advances it by a count."""
-    if not (shown and sys.stderr.isatty()):
-        yield lambda count: None
-        return
-    from rich import progress as bars
-    from rich.console import Console
-
-    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn()
-    counts = [bars.MofNCompleteColumn()] if total else []
-    with bars.Progress(
-        *columns, *counts, bars.TimeElapsedColumn(), console=Console(stderr=True), transient=True
-    ) as bar:
-        task = bar.add_task(description, total=total)
-        yield lambda count: bar.advance(task, count)
 
 
 def column_names(rows: Sequence[Row]) -> list[str]:

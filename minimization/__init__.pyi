@@ -4,4 +4,7 @@ from .solvers.solving import Solution as Solution
 from .solvers.solving import policy_values as policy_values
 from .solvers.solving import solve as solve
 from .spectral.route import SpectralSettings as SpectralSettings
+from .symmetry.reducing import FunctionReduction as FunctionReduction
+from .symmetry.reducing import FunctionSolution as FunctionSolution
+from .symmetry.reducing import minimize_function as minimize_function
 from .wrappers import MinimizedEnv as MinimizedEnv

@@ -10,9 +10,10 @@ from ...bases.graphs.samples import as_samples
 from ...bases.laplacian_basis import LaplacianBasis, default_graph
 from ...core.checks import check_fraction
 from ...core.figures import save_figure
+from ...core.progress import progress
 from ...envs.data.rollouts import collect
 from ..outputs import fresh_folder, output_paths
-from ..report import print_report, progress
+from ..report import print_report
 from .options import add_env_arguments, make_env, whole_number
 
 _FEATURES = 32

@@ -12,13 +12,14 @@ import numpy as np
 from ...bases.plots.grids import grid_layout
 from ...core.archive import atomic_write
 from ...core.checks import check_fraction
+from ...core.progress import progress
 from ...envs.models.mdp import TabularMDP
 from ...minimization.minimizing import METHODS, minimize
 from ...minimization.reduction import Reduction
 from ...minimization.solvers.solving import Solution
 from ..outputs import output_paths
 from ..plots.blocks import draw_blocks
-from ..report import print_report, progress
+from ..report import print_report
 from .options import add_env_arguments, make_env
 
 

@@ -1,0 +1,170 @@
+"""`minimize_function`, and the way back from its quotient to the real states and actions."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import FloatArray, IntArray
+from ...core.checks import check_count
+from ...envs.models.mdp import TabularMDP
+from ..minimizing import minimize
+from ..quotients import identity
+from ..reduction import Reduction
+from ..solvers.solving import Solution, solve
+from .checking import SymmetryCheck, compare
+from .exploring import explore
+from .function_model import FunctionModel, OutcomeFunction
+from .orbits import State, Symmetry
+
+
+def minimize_function(
+    start: Sequence[Any],
+    outcomes: OutcomeFunction,
+    n_actions: int,
+    interchangeable: Iterable[Iterable[int]] | None = None,
+    *,
+    max_states: int = 2_000_000,
+    progress_bar: bool = True,
+) -> "FunctionReduction":
+    """Explore a model from `start`, keeping one state for each orbit of a declared symmetry.
+
+    The symmetry is tested on other members of every orbit, and a false one raises `ValueError`
+    with two states that show it. That is a proof only where `proved` says so. With nothing
+    declared, the whole reachable model is built and then minimized.
+
+    Args:
+        start: the first state, a tuple of hashable values.
+        outcomes: `outcomes(state, action)` lists `(probability, next_state, reward, terminated)`,
+            and nothing for an action that is not offered.
+        n_actions: actions are numbered from 0 to one less than this.
+        interchangeable: groups of positions whose values may be permuted. How that relabels the
+            actions is found out from `outcomes`.
+        max_states: exploring stops with an error once it has found more states than this.
+        progress_bar: whether to show progress on a terminal.
+
+    >>> def light(lamps, action):
+    ...     lit = (*lamps[:action], 1, *lamps[action + 1 :])
+    ...     return [(1.0, lit, -1.0, all(lit))]
+    >>> small = minimize_function((0,) * 8, light, 8, interchangeable=[range(8)])
+    >>> small.mdp, small.solve(gamma=0.9).predict((1, 1, 1, 0, 1, 1, 1, 1))
+    (TabularMDP(n_states=8, n_actions=8), (3, None))
+    """
+    if not callable(outcomes):
+        raise TypeError(f"outcomes must be a function, not a {type(outcomes).__name__}")
+    first = _as_state(start)
+    symmetry = Symmetry(() if interchangeable is None else interchangeable, len(first))
+    model = FunctionModel(first, outcomes, check_count("n_actions", n_actions), symmetry)
+    max_states = check_count("max_states", max_states)
+    if not symmetry.groups:
+        whole = explore(model, None, max_states, progress_bar)
+        return FunctionReduction(model, minimize(whole), proved=True)
+    check = SymmetryCheck(model)
+    on_orbits = explore(model, check.sample, max_states, progress_bar)
+    compare(model, first, model.effects(model.representatives[0]))
+    return FunctionReduction(model, identity(on_orbits), proved=check.finish())
+
+
+class FunctionReduction:
+    """The reachable quotient of a model that is given as a function.
+
+    Attributes:
+        mdp: the quotient. State 0 is the start's block, and each block has the actions of its
+            entry in `states`.
+        proved: whether the symmetry was checked on every state, and not only on a sample.
+    """
+
+    def __init__(self, model: FunctionModel, of_orbits: Reduction, proved: bool) -> None:
+        self.mdp: TabularMDP = of_orbits.mdp
+        self.proved = proved
+        self._model = model
+        self._of_orbits = of_orbits
+
+    def __repr__(self) -> str:
+        return f"FunctionReduction(mdp={self.mdp}, proved={self.proved})"
+
+    @cached_property
+    def states(self) -> list[State]:
+        """One real state of each block."""
+        firsts = np.unique(self._of_orbits.state_map, return_index=True)[1]
+        return [self._model.representatives[orbit] for orbit in firsts]
+
+    def block(self, state: Sequence[Any]) -> int:
+        """Return the state of `mdp` that stands for a real `state`."""
+        return int(self._of_orbits.state_map[self._model.orbit(_as_state(state))])
+
+    def lift_action(self, state: Sequence[Any], action: int) -> int:
+        """Return `state`'s own name for its block's `action`, checking the symmetry there."""
+        model = self._model
+        real = _as_state(state)
+        orbit = model.orbit(real)
+        lifts = self._of_orbits.lift_map[orbit]
+        if not 0 <= action < len(lifts) or lifts[action] < 0:
+            raise ValueError(f"the block of {real} does not offer action {action}")
+        if real == model.representatives[orbit]:
+            return int(lifts[action])
+        expected = model.effects(model.representatives[orbit])
+        wanted = expected[lifts[action]]
+        found = compare(model, real, expected)
+        return next(own for own, effect in found.items() if model.alike(effect, wanted))
+
+    def solve(self, gamma: float, tolerance: float = 1e-6) -> "FunctionSolution":
+        """Solve the quotient as `solve` does, for a policy that acts in the real states."""
+        return FunctionSolution(solve(self.mdp, gamma, tolerance), self)
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionSolution:
+    """The optimal values of a `FunctionReduction`'s blocks, and a policy for the real states.
+
+    Attributes:
+        quotient: the solution of the quotient.
+    """
+
+    quotient: Solution
+    _reduction: FunctionReduction = field(repr=False)
+
+    @property
+    def values(self) -> FloatArray:
+        """The value of each block; the first is the start's."""
+        return self.quotient.values
+
+    @property
+    def policy(self) -> IntArray:
+        """The quotient's action for each block."""
+        return self.quotient.policy
+
+    @property
+    def error_bound(self) -> float:
+        """No value is further than this from the optimal one, if the symmetry is true."""
+        return self.quotient.error_bound
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[Any, Any]:
+        """Return `(action, None)` for a real state, as Stable-Baselines3 does.
+
+        Args:
+            observation: a state, or a 2-D array with one in each row.
+            state: passed on to the quotient's solution.
+            episode_start: likewise.
+            deterministic: ignored.
+        """
+        is_batch = isinstance(observation, np.ndarray) and observation.ndim == 2
+        reals = list(observation) if is_batch else [observation]
+        blocks = np.array([self._reduction.block(real) for real in reals])
+        actions, state = self.quotient.predict(blocks, state, episode_start)
+        lifted = list(map(self._reduction.lift_action, reals, actions))
+        return (np.array(lifted) if is_batch else lifted[0]), state
+
+
+def _as_state(values: Any) -> State:
+    if not isinstance(values, tuple | list | np.ndarray):
+        raise TypeError(f"a state must be a tuple, such as ({values!r},), not {values!r}")
+    return tuple(values.tolist() if isinstance(values, np.ndarray) else values)
