@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 import eigenrl
+from eigenrl.core.progress import progress
 from eigenrl.experiments.cli import main, parse
 from eigenrl.experiments.commands.options import env_recipe
 from eigenrl.experiments.outputs import fresh_folder, write_csv
 from eigenrl.experiments.parallel import parallel_map
-from eigenrl.experiments.report import print_json, print_table, progress
+from eigenrl.experiments.report import print_json, print_table
 
 
 @pytest.fixture(autouse=True)
