@@ -3,10 +3,11 @@
 import heapq
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import Space, spaces
+from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
 from ..core.archive import State
@@ -23,9 +24,11 @@ _MAX_FEATURES = 2**16
 class _UnitCubeBasis(BaseBasis):
     """A basis on the box from `low` to `high`, which by default bounds the data."""
 
+    _needs_steps: ClassVar[bool] = False
+
     n_features: int = 32
-    low: Any = None
-    high: Any = None
+    low: ArrayLike | None = None
+    high: ArrayLike | None = None
 
     def _check_settings(self) -> None:
         if check_count("n_features", self.n_features) > _MAX_FEATURES:
@@ -45,7 +48,8 @@ class _UnitCubeBasis(BaseBasis):
         self._place(*np.broadcast_arrays(low, high, points[0])[:2])
 
     def _place(self, low: FloatArray, high: FloatArray) -> None:
-        self.low_, self.high_ = low.copy(), high.copy()
+        self.low_ = low.copy()
+        self.high_ = high.copy()
         self._span = np.where(high > low, high - low, np.inf)
         self._layout = self._lay_out((high > low).astype(np.float64))
 
@@ -68,8 +72,13 @@ class RadialBasis(_UnitCubeBasis):
     """A constant, and Gaussian bumps spread over the box from `low` to `high`.
 
     The bumps form a grid when their number is a power of the dimension, as with the usual 1 + 3²
-    functions for the pendulum, and a Halton sequence otherwise. The box is by default the range of
-    the data. `width` is a bump's standard deviation, in grid spacings.
+    functions for the pendulum, and a Halton sequence otherwise.
+
+    Args:
+        n_features: the number of bumps, plus one.
+        low: the box's lower corner, or one number for all columns; by default that of the data.
+        high: its upper corner, likewise.
+        width: a bump's standard deviation, in grid spacings.
 
     >>> RadialBasis(3).fit([[0.0], [2.0]]).transform([[0.0]]).round(4).tolist()
     [[1.0, 1.0, 0.6065]]
@@ -83,7 +92,8 @@ class RadialBasis(_UnitCubeBasis):
             raise ValueError(f"width must be above 0, not {self.width}")
 
     def _lay_out(self, varying: FloatArray) -> FloatArray:
-        count, axes = int(self.n_features) - 1, np.flatnonzero(varying)
+        count = int(self.n_features) - 1
+        axes = np.flatnonzero(varying)
         side = count ** (1 / max(len(axes), 1))
         self._deviation = self.width / max(side - 1, 1)
         centres = np.zeros((count + 1, len(varying)))
@@ -107,7 +117,11 @@ class RadialBasis(_UnitCubeBasis):
 class FourierBasis(_UnitCubeBasis):
     """The cosines cos(π c·x) of the lowest frequencies c, for x scaled into the unit cube.
 
-    Observations are clipped to the box from `low` to `high`, by default the range of the data.
+    Args:
+        n_features: the number of cosines.
+        low: the lower corner of the box to which observations are clipped, or one number for all
+            columns; by default that of the data.
+        high: its upper corner, likewise.
 
     >>> FourierBasis(3).fit([[0.0], [2.0]]).transform([[2.0]]).round(6).tolist()
     [[1.0, -1.0, 1.0]]
@@ -127,7 +141,8 @@ class FourierBasis(_UnitCubeBasis):
         return np.pi * np.array(lowest, dtype=np.float64)
 
     def _features(self, rows: FloatArray) -> FloatArray:
-        return np.asarray(np.cos(self._unit(rows).clip(0.0, 1.0) @ self._layout.T))
+        angles: FloatArray = self._unit(rows).clip(0.0, 1.0) @ self._layout.T
+        return np.cos(angles, out=angles)
 
 
 @dataclass(eq=False)
@@ -141,7 +156,9 @@ class TableBasis(BaseBasis):
     [[0.0, 2.0]]
     """
 
-    table: Any
+    _needs_steps: ClassVar[bool] = False
+
+    table: ArrayLike
 
     def __post_init__(self) -> None:
         self._check_settings()
@@ -159,9 +176,15 @@ class TableBasis(BaseBasis):
         return int(self._table.shape[1])
 
     def for_space(self, space: Space[Any]) -> "TableBasis":
-        """Return a copy whose rows stand for the states of `space`."""
+        """Return a copy whose rows stand for the states of `space`.
+
+        If the rows already stand for a `Dict` with the same keys, they keep their meaning.
+        """
         basis = TableBasis(self._table)
         basis.codec_ = ObservationCodec(space)
+        if self.codec.order_from(space) is not None:
+            self.check_space(space)
+            basis.codec_ = self.codec
         self._restore({}, basis.codec_)
         return basis
 

@@ -1,19 +1,39 @@
 """What a basis is, and what the built-in ones share."""
 
+import copy
 import dataclasses
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Protocol,
+    Self,
+    SupportsIndex,
+    cast,
+    runtime_checkable,
+)
 
 import numpy as np
 from gymnasium import Env, Space
 from numpy.typing import NDArray
 
-from ..core.archive import PathLike, State, open_archive, save_archive
+from ..core.archive import FORMAT_VERSION, PathLike, State, open_archive, save_archive
 from ..core.arrays import FloatArray
+from ..core.checks import check_memory
 from ..core.spaces import ObservationCodec, space_from_state, space_to_state
-from .graphs.samples import Samples, as_samples, column_ranges, spread_states
+from ..envs.data.transitions import Transitions
+from .estimator import Transformer, column_names
+from .graphs.samples import (
+    Samples,
+    as_samples,
+    column_ranges,
+    holds_next_observations,
+    spread_states,
+)
 from .graphs.weights import Matrix
+from .pickling import portable_state, unpickle_basis
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,8 +71,10 @@ def is_fitted(basis: Basis) -> bool:
 
 
 @dataclasses.dataclass(eq=False)
-class BaseBasis(ABC):
-    """Input checks, saving and scikit-learn's conventions, for a dataclass of settings."""
+class BaseBasis(Transformer):
+    """Input checks, saving and drawing, for a dataclass of settings."""
+
+    _needs_steps: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         self._check_settings()
@@ -73,18 +95,23 @@ class BaseBasis(ABC):
     def _restore(self, state: State, codec: ObservationCodec) -> None: ...
 
     def fit(self, data: Any, y: Any = None, *, next_observations: Any = None) -> Self:
-        """Fit on `Transitions`, a `TabularMDP`, a replay buffer, a Minari dataset or an array.
+        """Fit the basis, and return it.
 
-        An array of observations goes with `next_observations`. Without them, a vector of integers
-        is one trajectory of states, and anything else a cloud of points. `y` is scikit-learn's
-        target, which is ignored unless it plainly holds the next observations.
+        Args:
+            data: `Transitions`, a `TabularMDP`, a replay buffer, a Minari dataset or an array of
+                observations.
+            y: scikit-learn's target. It is ignored, unless most of its rows are the next row of
+                `data`, which shows that it holds the next observations.
+            next_observations: what followed each row of an array. Without them, a vector of
+                integers is one trajectory of states, and anything else a cloud of points.
         """
         self._check_settings()
-        if next_observations is None and _follows(y, data):
+        if next_observations is None and self._needs_steps and holds_next_observations(y, data):
             next_observations = y
         samples = as_samples(data, next_observations)
         self._fit(samples)
         self.codec_ = samples.codec
+        self._keep_names(column_names(data))
         return self
 
     def transform(self, observations: Any) -> FloatArray:
@@ -92,11 +119,30 @@ class BaseBasis(ABC):
         codec = self.codec
         if codec.is_single(observations):
             return np.asarray(self._features(codec.row(observations)[None])[0])
-        return self._features(codec.rows(observations))
+        self._check_names(observations)
+        features = self._batch_features(codec.rows(observations))
+        return cast(FloatArray, self._in_container(features, observations))
+
+    def _batch_features(self, rows: FloatArray) -> FloatArray:
+        n_bytes = 8 * len(rows) * cast(Basis, self).n_features
+        check_memory("these features", n_bytes, "transform smaller batches")
+        return self._features(rows)
 
     def fit_transform(self, data: Any, y: Any = None, **arguments: Any) -> FloatArray:
-        """Fit on an array of observations, and return their features."""
-        return self.fit(data, y, **arguments).transform(getattr(data, "observations", data))
+        """Fit as `fit` does, and return the features of the observations.
+
+        Args:
+            data: `Transitions`, or an array of observations.
+            y: as in `fit`.
+            arguments: `next_observations`, as in `fit`.
+        """
+        observations = data.observations if isinstance(data, Transitions | Samples) else data
+        return self.fit(data, y, **arguments).transform(observations)
+
+    @property
+    def n_features_in_(self) -> int:
+        """After `fit`, the numbers in an observation."""
+        return self.codec.size
 
     @property
     def codec(self) -> ObservationCodec:
@@ -108,11 +154,13 @@ class BaseBasis(ABC):
 
     def check_space(self, space: Space[Any]) -> None:
         """Refuse a space whose observations are not of the kind that the basis was fitted on."""
-        ours, theirs = self.codec, ObservationCodec(space)
+        ours = self.codec
+        theirs = ObservationCodec(space)
         fits = ours.size == theirs.size and ours.discrete <= theirs.discrete
-        if fits and ours.discrete:
-            (low, high), (lowest, highest) = column_ranges(ours.space), column_ranges(space)
-            fits = bool((low <= lowest).all() and (highest <= high).all())
+        if fits:
+            lowest, highest = ours.reorder(np.array(column_ranges(space)), space)
+            low, high = column_ranges(ours.space)
+            fits = not ours.discrete or bool((low <= lowest).all() and (highest <= high).all())
         if not fits:
             raise ValueError(f"the basis was fitted on {ours.space}, and does not fit {space}")
 
@@ -142,7 +190,7 @@ class BaseBasis(ABC):
         states = self._sample_states() if own else codec.rows(observations)
         if not len(states):
             raise ValueError("there are no observations to draw the features at")
-        table = self._features(states)
+        table = self._batch_features(states)
         functions = self._other_panels() if own and features is None else {}
         if features is None:
             features = range(min(table.shape[1], _PANELS - len(functions)))
@@ -169,9 +217,12 @@ class BaseBasis(ABC):
 
     def to_state(self) -> State:
         """Describe the basis, fitted or not, by JSON values and arrays, for `basis_from_state`."""
-        state: State = {"kind": type(self).__name__, "settings": self.get_params(), "fitted": None}
+        settings = self.get_params(deep=False)
+        state: State = {"kind": type(self).__name__, "settings": settings, "fitted": None}
         if self.__sklearn_is_fitted__():
             state["fitted"] = {"space": space_to_state(self.codec.space), **self._fitted_state()}
+        if hasattr(self, "feature_names_in_"):
+            state["fitted"]["column_names"] = self.feature_names_in_.tolist()
         return state
 
     @classmethod
@@ -184,6 +235,7 @@ class BaseBasis(ABC):
             codec = ObservationCodec(space_from_state(state["fitted"]["space"]))
             basis._restore(state["fitted"], codec)
             basis.codec_ = codec
+            basis._keep_names(state["fitted"].get("column_names"))
         return basis
 
     def save(self, path: PathLike) -> None:
@@ -197,19 +249,7 @@ class BaseBasis(ABC):
         with open_archive(path, "basis") as state:
             return cls.from_state(state)
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the constructor's arguments."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-
-    def set_params(self, **settings: Any) -> Self:
-        """Change the constructor's arguments. The basis must then be fitted again."""
-        if unknown := settings.keys() - self.get_params().keys():
-            raise ValueError(f"{type(self).__name__} has no setting {min(unknown)!r}")
-        if settings:
-            self.__dict__ = vars(dataclasses.replace(self, **settings))
-        return self
-
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Return a name for each feature."""
         count = self._features(np.empty((0, self.codec.size))).shape[1]
         return np.array([f"{type(self).__name__.lower()}{i}" for i in range(count)], dtype=object)
@@ -217,17 +257,15 @@ class BaseBasis(ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "codec_")
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import Tags, TargetTags, TransformerTags
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        if (state := portable_state(self)) is None:
+            return super().__reduce_ex__(protocol)
+        # A state has None for a setting that is the user's own object, which pickle can take.
+        own = {name: getattr(self, name) for name, v in state["settings"].items() if v is None}
+        return unpickle_basis, (FORMAT_VERSION, state), own | self._output_settings()
 
-        return Tags(None, TargetTags(required=False), transformer_tags=TransformerTags())
-
-
-def _follows(later: Any, earlier: Any) -> bool:
-    """Tell whether most rows of `later` are the next row of `earlier`, as along episodes."""
-    if not isinstance(earlier, np.ndarray | list) or later is None or len(earlier) < 2:
-        return False
-    later, earlier = np.asarray(later), np.asarray(earlier)
-    if later.shape != earlier.shape:
-        return False
-    return bool((later[:-1] == earlier[1:]).reshape(len(later) - 1, -1).all(axis=1).mean() > 0.5)
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Copy the attributes, which spares the checks of unpickling."""
+        twin = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin

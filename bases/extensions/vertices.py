@@ -1,6 +1,7 @@
 """Ways to carry values on a graph's vertices over to any observation."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -42,17 +43,32 @@ def rows_like(states: FloatArray, rows: FloatArray) -> FloatArray:
     return np.ascontiguousarray(rows, dtype=np.float64)
 
 
+class _SortedRows:
+    """Finds rows among `states` by binary search."""
+
+    def __init__(self, codec: ObservationCodec, states: FloatArray) -> None:
+        keys = state_keys(codec, states)
+        self._codec = codec
+        self._order = np.argsort(keys, kind="stable")
+        self._keys = keys[self._order]
+
+    def find(self, rows: FloatArray) -> IntArray:
+        keys = state_keys(self._codec, rows)
+        places = self._keys[:-1].searchsorted(keys)
+        return np.where(self._keys[places] == keys, self._order[places], -1)
+
+
 class Lookup:
     """Each state is a vertex. An unseen state gets the mean over the vertices.
 
-    That is the Nyström extension for a state with no known edge, from which the walk jumps.
+    That is the Nyström extension for a state with no known edge, from which the walk jumps. A
+    `Box` state that is a vertex but for the digits that float32 lacks counts as that vertex.
     """
 
     def __init__(self, codec: ObservationCodec, states: FloatArray) -> None:
-        self.codec, self.states = codec, states
-        keys = state_keys(codec, states)
-        self._order = np.argsort(keys, kind="stable")
-        self._keys = keys[self._order]
+        self.codec = codec
+        self.states = states
+        self._exact = _SortedRows(codec, states)
         self._complete = codec.n_states == len(states) and np.array_equal(
             codec.keys(states), np.arange(len(states))
         )
@@ -61,9 +77,19 @@ class Lookup:
         """Return the vertex of each row, or -1 for an unseen state."""
         if self._complete:
             return self.codec.keys(rows)
-        keys = state_keys(self.codec, rows)
-        places = self._keys[:-1].searchsorted(keys)
-        return np.where(self._keys[places] == keys, self._order[places], -1)
+        vertices = self._exact.find(rows)
+        if not self.codec.discrete and (missed := vertices < 0).any():
+            vertices[missed] = self._rounded.find(self._to_float32(rows[missed]))
+        return vertices
+
+    @cached_property
+    def _rounded(self) -> _SortedRows:
+        return _SortedRows(self.codec, self._to_float32(self.states))
+
+    def _to_float32(self, rows: FloatArray) -> FloatArray:
+        representable = np.abs(rows) < np.finfo(np.float32).max
+        rounded = np.where(representable, rows, 0.0).astype(np.float32)
+        return np.where(representable & ~self.codec.integral, rounded, rows)
 
     def interpolate(self, table: FloatArray, rows: FloatArray) -> FloatArray:
         """Return the row of `table` for each state."""

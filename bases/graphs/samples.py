@@ -1,5 +1,6 @@
 """The states, and the steps between them, that a basis is fitted on."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,6 +66,30 @@ def as_samples(data: Any, next_observations: Any = None) -> Samples:
         return _from_model(data, codec)
     rows = codec.rows(data.observations), codec.rows(data.next_observations)
     return Samples(codec, *rows, data.actions)
+
+
+def holds_next_observations(target: Any, data: Any) -> bool:
+    """Tell whether what was passed as scikit-learn's `target` is, row by row, what followed `data`.
+
+    Only episodes in their order prove that it is. Where it merely might be, the user is told.
+    """
+    if target is None or not (isinstance(data, list) or hasattr(data, "shape")):
+        return False
+    earlier = np.asarray(data)
+    later = np.asarray(target)
+    if later.shape != earlier.shape or earlier.ndim == 0 or len(earlier) < 2:
+        return False
+    if (later[:-1] == earlier[1:]).reshape(len(later) - 1, -1).all(axis=1).mean() > 0.5:
+        return True
+    remedy = "if it holds the next observations, pass it as next_observations="
+    if earlier[0].size > 1:
+        warnings.warn(f"y is shaped like the observations, but ignored; {remedy}", stacklevel=3)
+    elif earlier.dtype.kind in "iu" and later.dtype.kind in "iu":
+        raise ValueError(
+            f"y could be a target or states: {remedy}, and if it is a target, pass the states' "
+            "own successors as next_observations="
+        )
+    return False
 
 
 def column_ranges(space: Space[Any]) -> tuple[FloatArray, FloatArray]:

@@ -21,7 +21,7 @@ def iterate_visits(walk: Matrix, starts: FloatArray) -> FloatArray | None:
     """Return the visits, or None if the iteration does not get there."""
     n = len(starts)
     inflow = walk.T
-    leak = 1 - inflow @ np.ones(n)
+    leak = 1 - np.asarray(inflow @ np.ones(n))
     if np.ptp(leak) < _TOLERANCE * leak[0] and np.ptp(starts) == 0:
         return starts / float(leak[0])
     leaving = np.maximum(1 - walk.diagonal(), np.finfo(float).eps)

@@ -1,8 +1,7 @@
 """Reward shaping by spectral distance to a goal."""
 
 import math
-import warnings
-from typing import Any, SupportsFloat
+from typing import Any, Literal, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
@@ -10,24 +9,28 @@ import numpy as np
 from ...core.arrays import FloatArray
 from ...core.checks import check_finite, check_fraction
 from ...core.spaces import ObservationCodec
-from ...envs.making import as_env
 from ..extensions.vertices import Extension, Lookup, NeighborMean
 from ..graphs.distances import commute_weights, eccentricity, resolvent_distances
-from ..kinds import as_fitted_basis, transform_one
 from ..laplacian_basis import LaplacianBasis
 from ..protocol import Basis
+from .specs import BasisWrapper
 
 
-class LaplacianShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+class LaplacianShaping(BasisWrapper):
     """Adds γΦ(s′) − Φ(s) to each reward, where −Φ is the spectral distance to `goal`.
 
     Φ counts as 0 after a termination, so the optimal policies for the discount `gamma` stay as
     they were. `info["unshaped_reward"]` holds the environment's own reward.
 
-    With a `LaplacianBasis`, a step towards the goal earns about `scale`. The "resolvent" `distance`
-    takes in every eigenpair of the basis's graph, and has no local minimum. The "commute" distance
-    uses the basis's own features alone. With another basis, −Φ is `scale` times the Euclidean
-    distance between features.
+    Args:
+        env: an environment or its id.
+        basis: a fitted basis. Unless it is a `LaplacianBasis`, −Φ is `scale` times the Euclidean
+            distance between features.
+        goal: an observation.
+        gamma: the agent's discount.
+        scale: about what a step towards the goal earns.
+        distance: "resolvent" takes in every eigenpair of the basis's graph, and has no local
+            minimum. "commute" uses the basis's own features alone.
     """
 
     def __init__(
@@ -37,44 +40,40 @@ class LaplacianShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
         goal: Any,
         gamma: float,
         scale: float = 1.0,
-        distance: str = "resolvent",
+        distance: Literal["resolvent", "commute"] = "resolvent",
     ) -> None:
-        settings = {"goal": goal, "gamma": gamma, "scale": scale, "distance": distance}
-        gym.utils.RecordConstructorArgs.__init__(
-            self, _disable_deepcopy=True, basis=basis, **settings
-        )
-        gym.Wrapper.__init__(self, as_env(env))
-        self.gamma, self.scale = check_fraction("gamma", gamma), float(check_finite("scale", scale))
+        self.gamma = check_fraction("gamma", gamma)
+        self.scale = float(check_finite("scale", scale))
         if scale <= 0:
             raise ValueError(f"scale must be above 0, not {scale}")
         if distance not in ("resolvent", "commute"):
             raise ValueError(f"distance must be 'resolvent' or 'commute', not {distance!r}")
-        self.basis = as_fitted_basis(basis, self.observation_space)
-        self._codec = ObservationCodec(self.observation_space)
-        row = ObservationCodec(self.observation_space, "goal").row(goal)
+        super().__init__(env, basis, goal=goal, gamma=gamma, scale=scale, distance=distance)
+        row = ObservationCodec(self._reader.codec.space, "goal").row(goal)
         self._table: FloatArray | None = None
         self._weights: FloatArray | float = 1.0
         if isinstance(self.basis, LaplacianBasis):
             graph = self.basis.graph_
-            self._extension, vertex = graph.extension, _goal_vertex(graph.extension, row)
+            self._extension = graph.extension
+            vertex = _goal_vertex(graph.extension, row)
             self._weights = float(eccentricity(graph.weights, vertex)) ** 2
             if not self._weights:
-                warnings.warn(
-                    f"no edge of the basis's graph meets the goal {goal}, so rewards stay as they "
-                    "are; fit the basis on rollouts that reach it",
-                    stacklevel=2,
+                raise ValueError(
+                    f"no edge of the basis's graph meets the goal {goal}; fit the basis on "
+                    "rollouts that reach it"
                 )
             if distance == "resolvent":
                 self._table = resolvent_distances(graph.weights, vertex)[:, None]
             else:
-                place = self.basis.transform(goal)
+                place = self._reader.one(goal)
                 self._weights *= commute_weights(graph.weights, self.basis.features_, place)
-        self._goal, self._potential = self._embed(goal), 0.0
+        self._goal = self._embed(goal)
+        self._potential = 0.0
 
     def _embed(self, observation: Any) -> FloatArray:
         if self._table is None:
-            return transform_one(self.basis, self._codec, observation)
-        return self._extension.interpolate(self._table, self._codec.row(observation)[None])
+            return self._reader.one(observation)
+        return self._extension.interpolate(self._table, self._reader.codec.row(observation)[None])
 
     def potential(self, observation: Any) -> float:
         """Return Φ of one observation."""
@@ -101,7 +100,8 @@ class LaplacianShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
 def _goal_vertex(extension: Extension, row: FloatArray) -> int:
     if isinstance(extension, NeighborMean):
         return int(extension.nearest(row[None])[0, 0])
-    gaps = np.square(extension.states - row).sum(axis=1)
-    if isinstance(extension, Lookup) and gaps.min() > 0:
-        raise ValueError(f"the basis never saw the goal {row.tolist()}; fit it on more data")
-    return int(gaps.argmin())
+    if not isinstance(extension, Lookup):
+        return int(np.square(extension.states - row).sum(axis=1).argmin())
+    if (vertex := int(extension.vertices(row[None])[0])) < 0:
+        raise ValueError(f"the basis never saw the goal {row.tolist()}; fit it on rollouts that do")
+    return vertex

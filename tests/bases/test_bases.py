@@ -92,6 +92,19 @@ def test_plain_arrays_give_the_same_basis_as_transitions():
             np.testing.assert_array_equal(basis.transform(before), expected)
 
 
+def test_a_target_that_may_be_next_observations_is_not_dropped_in_silence():
+    with pytest.raises(ValueError, match="next_observations="):
+        LaplacianBasis(2).fit([0, 2, 1, 0], [1, 3, 2, 1])
+    with pytest.warns(UserWarning, match="next_observations="):
+        LaplacianBasis(2).fit(CLOUD, CLOUD + 0.01)
+
+
+@pytest.mark.parametrize("kind", [RadialBasis, FourierBasis])
+def test_features_too_large_for_memory_are_refused(kind):
+    with pytest.raises(ValueError, match="smaller batches"):
+        kind(1200).fit(CLOUD[:, :1]).transform(np.zeros((10**6, 1)))
+
+
 def test_a_replay_buffer_is_data():
     from stable_baselines3 import DQN
 

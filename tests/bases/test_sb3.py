@@ -6,10 +6,13 @@ from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.preprocessing import preprocess_obs
+from stable_baselines3.common.vec_env import VecNormalize
 from toy_envs import Chain, dict_chain
 
 import eigenrl
 from eigenrl import FeatureObservation, LaplacianBasis, LaplacianShaping, collect
+from eigenrl.bases import TransitionGraph
+from eigenrl.bases.sb3 import policy_kwargs
 
 QUICK = {
     PPO: {"n_steps": 16, "batch_size": 8, "n_epochs": 1},
@@ -49,6 +52,70 @@ def test_a_policy_sees_the_features_before_and_after_saving(algorithm, env, tmp_
         extractor = getattr(policy, "q_net", getattr(policy, "actor", policy)).features_extractor
         batch = preprocess_obs(policy.obs_to_tensor(observation)[0], env.observation_space)
         torch.testing.assert_close(extractor(batch)[0], torch.tensor(expected).float())
+
+
+def seen_by(model, observation):
+    return model.policy.extract_features(model.policy.obs_to_tensor(observation)[0])[0].numpy()
+
+
+def looking_up(env):
+    return LaplacianBasis(3, graph=TransitionGraph()).fit(collect(env, 9))
+
+
+def boxed(*values, dtype=np.float64, bounds=(-np.inf, np.inf)):
+    states = np.array(values, dtype=dtype)
+    return Chain(space=gym.spaces.Box(*bounds, states.shape[1:], dtype), encode=states.__getitem__)
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        boxed([0.05], [0.1], [0.15]),
+        boxed([0.05, 1.1], [0.1, 1.1], [0.1, 2.2]),
+        boxed(*np.arange(144).reshape(3, 4, 4, 3), dtype=np.uint8, bounds=(0, 255)),
+    ],
+    ids=["float64", "two columns", "grid of bytes"],
+)
+def test_a_state_keeps_its_features_through_the_models_preprocessing(env):
+    basis = looking_up(env)
+    model = A2C("MlpPolicy", env, policy_kwargs=policy_kwargs(basis)).learn(5)
+    for state in collect(env, 2).observations.astype(env.observation_space.dtype):
+        np.testing.assert_allclose(seen_by(model, state), basis.transform(state), atol=1e-6)
+
+
+def test_states_that_float32_cannot_tell_apart_are_refused():
+    with pytest.raises(ValueError, match="same float32"):
+        policy_kwargs(looking_up(boxed([1e9], [1e9 + 1], [1e9 + 2])))
+
+
+def test_a_policy_matches_columns_by_key():
+    def keyed(keys):
+        space = gym.spaces.Dict([(key, gym.spaces.Discrete(3)) for key in keys])
+        return Chain(space=space, encode=lambda state: {"x": state, "y": 2 - state})
+
+    basis, start = looking_up(keyed("yx")), {"x": np.array(0), "y": np.array(2)}
+    model = A2C("MultiInputPolicy", keyed("xy"), policy_kwargs=policy_kwargs(basis))
+    np.testing.assert_allclose(seen_by(model, start), basis.transform(start), atol=1e-6)
+
+
+@pytest.mark.parametrize("algorithm", [A2C, DQN])
+def test_normalized_observations_are_refused_however_they_come(algorithm, tmp_path):
+    options = policy_kwargs(LaplacianBasis(3).fit(collect("CartPole-v1", 99)))
+
+    def build(envs):
+        return algorithm("MlpPolicy", envs, policy_kwargs=dict(options), **QUICK[algorithm])
+
+    normalized = VecNormalize(make_vec_env("CartPole-v1"))
+    model = build(VecNormalize(make_vec_env("CartPole-v1"), norm_obs=False)).learn(12)
+    model.save(tmp_path / "model")
+    model.set_env(normalized)
+    for use in (
+        lambda: build(normalized),
+        lambda: algorithm.load(tmp_path / "model", normalized),
+        lambda: model.learn(12),
+    ):
+        with pytest.raises(ValueError, match="norm_obs=False"):
+            use()
 
 
 def train(make, updates, **options):

@@ -1,6 +1,10 @@
+from dataclasses import dataclass
+
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from toy_envs import Chain, boxed_chain, dict_chain, tuple_chain
@@ -15,6 +19,7 @@ from eigenrl import (
     collect,
     solve,
 )
+from eigenrl.bases import TableBasis
 
 MAZE = "....#G\n.##.#.\n.#..#.\n.#...."
 
@@ -71,6 +76,61 @@ def test_a_users_own_basis_works_in_every_wrapper():
     assert LaplacianShaping(Chain(), Doubling(), 2, 0.9).potential(0) == -4
 
 
+def keyed_chain(*keys):
+    parts = {"x": spaces.Discrete(3), "y": spaces.Discrete(7)}
+    space = spaces.Dict([(key, parts[key]) for key in keys])
+    return Chain(space=space, encode=lambda state: {"x": state, "y": 2 - state})
+
+
+@pytest.mark.parametrize("basis", [LaplacianBasis(3), TableBasis(np.arange(21.0)[:, None])])
+def test_the_wrappers_match_columns_by_key(basis):
+    basis.fit(collect(keyed_chain("y", "x"), 9))
+    start, goal = {"x": 0, "y": 2}, {"x": 2, "y": 0}
+    envs = VectorFeatureObservation(SyncVectorEnv([lambda: keyed_chain("x", "y")]), basis)
+    for features in envs.reset()[0][0], FeatureObservation(keyed_chain("x", "y"), basis).reset()[0]:
+        np.testing.assert_allclose(features, basis.transform(start), atol=1e-6)
+    same, other = (LaplacianShaping(keyed_chain(*keys), basis, goal, 0.9) for keys in ("yx", "xy"))
+    assert same.potential(start) == other.potential(start) < 0 == other.potential(goal)
+
+
+def test_other_keys_and_normalized_observations_are_refused():
+    basis = RadialBasis(3).fit(collect(keyed_chain("x", "y"), 9))
+    space = spaces.Dict(x=spaces.Discrete(3), z=spaces.Discrete(7))
+    with pytest.raises(ValueError, match="do not have the parts"):
+        FeatureObservation(Chain(space=space), basis)
+    basis = RadialBasis(3).fit(collect("CartPole-v1", 9))
+    with pytest.raises(ValueError, match="raw observations"):
+        FeatureObservation(gym.wrappers.NormalizeObservation(gym.make("CartPole-v1")), basis)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("env_id", ["Blackjack-v1", "MountainCar-v0"])
+def test_minari_recovers_a_wrapped_environment(env_id, tmp_path, monkeypatch):
+    import minari
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    data = collect(env_id, 300)
+    basis = LaplacianBasis(4).fit(data)
+    shaped = LaplacianShaping(env_id, basis, data.observations[0], np.float32(0.5))
+    recorder = minari.DataCollector(FeatureObservation(shaped, basis))
+    expected = collect(recorder, n_episodes=1)
+    recorder.create_dataset("features-v0")
+    again = collect(minari.load_dataset("features-v0").recover_environment(), n_episodes=1)
+    np.testing.assert_array_equal(again.observations, expected.observations)
+    np.testing.assert_array_equal(again.rewards, expected.rewards)
+
+
+def test_a_spec_never_drops_a_users_own_basis():
+    @dataclass
+    class Own(Doubling):
+        n_features: int = 1
+
+    spec = FeatureObservation("FrozenLake-v1", Own()).spec
+    assert gym.make(spec).observation(3).tolist() == [6]
+    with pytest.raises(TypeError, match="not JSON serializable"):
+        EnvSpec.to_json(spec)
+
+
 def test_an_unfitted_or_foreign_basis_is_refused_at_once():
     with pytest.raises(ValueError, match="not fitted"):
         FeatureObservation("CartPole-v1", RadialBasis())
@@ -119,5 +179,5 @@ def test_a_goal_that_the_graph_does_not_reach_is_reported():
     with pytest.raises(ValueError, match="never saw the goal"):
         LaplacianShaping("FrozenLake-v1", LaplacianBasis(2).fit([0, 1, 2]), 15, 0.9)
     basis = LaplacianBasis(2).fit([0, 1, 15], next_observations=[1, 0, 15])
-    with pytest.warns(UserWarning, match="no edge"):
+    with pytest.raises(ValueError, match="no edge"):
         LaplacianShaping("FrozenLake-v1", basis, 15, 0.9)
