@@ -25,7 +25,7 @@ from gymnasium.spaces import Box, Discrete
 from tasks import TASKS
 
 from eigenrl import RPI
-from eigenrl.core.archive import atomic_write
+from eigenrl.core.drafts import atomic_write
 from eigenrl.experiments.comparing.curves import Point, at_checkpoints, first_at, learning_curve
 from eigenrl.experiments.report import print_table
 

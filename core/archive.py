@@ -3,9 +3,7 @@
 import json
 import math
 import os
-import shutil
 import tokenize
-import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -16,6 +14,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from .checks import check_memory
+from .drafts import atomic_write
 
 FORMAT_VERSION = 1
 
@@ -42,26 +41,14 @@ _DAMAGE = (
 )
 
 
-@contextmanager
-def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
-    """Open a binary file that replaces `path` only once it is whole."""
-    target = Path(path).expanduser().resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def save_archive(path: PathLike, kind: str, state: Mapping[str, Any]) -> None:
-    """Write `state` to exactly `path`, marked as a `kind` such as "agent"."""
+    """Write an object's state.
+
+    Args:
+        path: the file, to which no suffix is added.
+        kind: what it holds, such as "agent".
+        state: JSON values and arrays.
+    """
     arrays: dict[str, Any] = {}
 
     def set_aside(value: Any) -> Any:

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from .archive import PathLike, atomic_write
+from .archive import PathLike
+from .drafts import atomic_write
 from .extras import require
 
 if TYPE_CHECKING:

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..core.archive import PathLike, atomic_write
+from ..core.archive import PathLike
+from ..core.drafts import atomic_write
 from .report import Row, column_names
 
 

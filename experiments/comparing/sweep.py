@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ...core.archive import PathLike, atomic_write
+from ...core.archive import PathLike
+from ...core.drafts import atomic_write
 from ..outputs import output_paths, write_csv
 from .curves import Contender, Curve, Fixed, Point
 from .results import Comparison, Run
