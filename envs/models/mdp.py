@@ -15,10 +15,12 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.spaces import ObservationCodec, space_from_state, space_to_state
 from ..data.transitions import Transitions
 from ..making import as_env
+from ..tabular import TabularEnv
 from .canonical import Matrix, check_row_order, model_arrays, start_distribution
 from .counting import estimate_arrays
+from .fidelity import check_fidelity, table_owner
 from .pairs import quantecon_arrays, toolbox_arrays
-from .tables import table_arrays, table_owner
+from .tables import table_arrays
 from .umb_reading import umb_arrays
 from .umb_writing import save_umb
 
@@ -139,19 +141,23 @@ class TabularMDP:
         return cls(transitions, rewards, ends, start=start)
 
     @classmethod
-    def from_env(cls, env: gym.Env[Any, Any] | str) -> "TabularMDP":
+    def from_env(cls, env: gym.Env[Any, Any] | str, *, check: bool = True) -> "TabularMDP":
         """Read the table `P` of an environment or a registered id.
 
-        A time limit is no part of the model. A wrapper that may change observations, actions or
-        rewards is refused, since the table knows nothing of it.
+        A time limit is no part of the model. The table knows nothing of a wrapper or a subclass
+        with a `step` or `reset` of its own, so these are refused. The table of an environment
+        that you wrote is tried against random steps of a copy. `check=False` skips both.
         """
-        inner = table_owner(as_env(env) if isinstance(env, str) else env)
+        made = as_env(env) if isinstance(env, str) else env
+        inner = table_owner(made)
         states, actions = inner.observation_space, inner.action_space
-        if isinstance(getattr(inner, "mdp", None), TabularMDP):
+        if isinstance(inner, TabularEnv):
             mdp: TabularMDP = copy.copy(inner.mdp)
         else:
             start = getattr(inner, "initial_state_distrib", None)
             mdp = cls(*table_arrays(inner.P, states, actions), start=start)
+        if check:
+            check_fidelity(made)
         return mdp._label(states, actions)
 
     @classmethod

@@ -12,7 +12,7 @@ from ...core.arrays import BoolArray, IntArray
 from ...core.compiled import compiled
 from .pairs import Pairs, sure_moves
 
-_REMEDY = "pass surely=False to count the rewards of runs that never arrive"
+_REMEDY = "pass surely=False (or --no-surely) to count the rewards of runs that never arrive"
 
 
 def surely_ending(pairs: Pairs, initial: BoolArray, objective: str) -> tuple[Pairs, BoolArray]:

@@ -5,55 +5,12 @@ import operator
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
-from gymnasium import wrappers
 from gymnasium.spaces import Discrete
 from scipy import sparse
 
 from ...core.arrays import FloatArray
 from .canonical import check_model_size
-
-_TRANSPARENT_WRAPPERS = (
-    wrappers.HumanRendering,
-    wrappers.OrderEnforcing,
-    wrappers.PassiveEnvChecker,
-    wrappers.RecordEpisodeStatistics,
-    wrappers.RecordVideo,
-    wrappers.RenderCollection,
-    wrappers.TimeLimit,
-)
-_SB3_MONITOR = "stable_baselines3.common.monitor"
-_ESTIMATE = "estimate a model with TabularMDP.from_transitions(collect(env, n_steps))"
-
-
-def table_owner(env: Any) -> Any:
-    """Return the innermost environment, having checked that its table describes `env`."""
-    if not isinstance(env, gym.Env):
-        raise TypeError(f"a model needs one Gymnasium environment, not a {type(env).__name__}")
-    inner: Any = env.unwrapped
-    name = inner.spec.id if inner.spec else type(inner).__name__
-    # Asking the class first spares building a lazy table.
-    if not (hasattr(type(inner), "P") or hasattr(inner, "P")):
-        raise ValueError(f"{name} has no transition table P; if it is discrete, {_ESTIMATE}")
-    if not all(isinstance(s, Discrete) for s in (inner.observation_space, inner.action_space)):
-        raise ValueError(f"the table of {name} needs Discrete observations and actions")
-    if getattr(inner, "fickle_passenger", False):
-        raise ValueError(f"the table of {name} leaves out the fickle passenger; {_ESTIMATE}")
-    while isinstance(env, gym.Wrapper):
-        if not _is_transparent(env):
-            raise ValueError(
-                f"the table of {name} ignores the wrapper {type(env).__name__}; pass "
-                f"env.unwrapped for the model without it, or {_ESTIMATE}"
-            )
-        env = env.env
-    return inner
-
-
-def _is_transparent(wrapper: gym.Wrapper[Any, Any, Any, Any]) -> bool:
-    step = type(wrapper).step
-    known = (gym.Wrapper, *_TRANSPARENT_WRAPPERS)
-    return any(step is kind.step for kind in known) or step.__module__ == _SB3_MONITOR
 
 
 def table_arrays(
@@ -65,7 +22,7 @@ def table_arrays(
     """
     shape = n_states, n_actions = int(states.n), int(actions.n)
     check_model_size(*shape)
-    listed, outcomes = _read(table, _labels(states), _labels(actions))
+    listed, outcomes = _read(table, states, actions)
     rows, successors, probabilities, payoffs, ended = np.array(outcomes, float).reshape(-1, 5).T
     rows = rows.astype(np.int64)
 
@@ -87,19 +44,23 @@ def _labels(space: "Discrete[Any]") -> range:
     return range(int(space.start), int(space.start) + int(space.n))
 
 
-def _items(table: Any, labels: range) -> Iterable[tuple[Any, Any]]:
-    return table.items() if isinstance(table, Mapping) else enumerate(table, labels.start)
+def labelled_items(table: Any, space: "Discrete[Any]") -> Iterable[tuple[Any, Any]]:
+    """List one level of a table, a mapping or a sequence, by the values of `space`."""
+    return table.items() if isinstance(table, Mapping) else enumerate(table, int(space.start))
 
 
-def _read(table: Any, states: range, actions: range) -> tuple[list[int], list[tuple[float, ...]]]:
+def _read(
+    table: Any, state_space: "Discrete[Any]", action_space: "Discrete[Any]"
+) -> tuple[list[int], list[tuple[float, ...]]]:
     """Return the rows that the table lists, and each outcome with its row in front."""
+    states, actions = _labels(state_space), _labels(action_space)
     listed: list[int] = []
     outcomes: list[tuple[float, ...]] = []
-    for state, choices in _items(table, states):
+    for state, choices in labelled_items(table, state_space):
         place = f"state {state}"
         try:
             first_row = _position("state", state, states) * len(actions)
-            for action, entries in _items(choices, actions):
+            for action, entries in labelled_items(choices, action_space):
                 place = f"state {state}, action {action}"
                 row = first_row + _position("action", action, actions)
                 listed.append(row)

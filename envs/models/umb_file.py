@@ -17,8 +17,9 @@ from typing import IO, Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.archive import PathLike, atomic_write
+from ...core.archive import PathLike
 from ...core.checks import check_count, check_memory
+from ...core.drafts import atomic_write
 
 INDEX = "index.json"
 
@@ -64,12 +65,20 @@ class Column(NamedTuple):
         return np.frombuffer(content, "<f8" if self.kind == "double" else "<i8")
 
 
+def is_tar(path: PathLike) -> bool:
+    """Tell whether the file begins as a tar archive does, compressed or not."""
+    try:
+        return tarfile.is_tarfile(Path(path).expanduser())
+    except _DAMAGE:
+        return False
+
+
 @contextmanager
 def open_umb(path: PathLike) -> Iterator[tarfile.TarFile]:
     """Open `path` for a `with` block, in which any fault of the file becomes a `ValueError`."""
     with Path(path).expanduser().open("rb") as file:
         try:
-            if not tarfile.is_tarfile(file):
+            if not is_tar(path):
                 raise ValueError("it is no tar archive, or its beginning is damaged")
             with tarfile.open(fileobj=file) as archive:
                 yield archive
