@@ -27,6 +27,9 @@ FOUR_ROOMS = """
 """
 
 _SYMBOLS = str.maketrans("Xx sg", "##.SG")
+_UNKNOWN = re.compile("[^Xx#. SsGg]")
+_INDENTATION = 2  # Fewer leading spaces are more likely a free column.
+_NOT_TEXT = "bytes that are no UTF-8 text, as a UTF-16 or a binary file does; save a maze as UTF-8"
 _LEGEND = "X or # is a wall, a space or . is free, S a start and G a goal"
 
 
@@ -34,27 +37,27 @@ def read_layout(layout: str | os.PathLike[str]) -> NDArray[np.bytes_]:
     r"""Return the maze in a text or a file as a 2-D array of `#`, `.`, `S` and `G`.
 
     Letter case, line ends, a byte-order mark, blank lines around the maze and spaces at the end of
-    a line make no difference. Short lines are filled up with free cells.
+    a line make no difference. Short lines are filled up with free cells. White space that may be
+    either free cells or the way that the text was laid out is refused.
 
     >>> [row.tobytes() for row in read_layout("\r\ns x\r\ng\r\n")]
     [b'S.#', b'G..']
     """
-    if isinstance(layout, os.PathLike):
-        source = str(layout)
-        text = Path(layout).expanduser().read_text(encoding="utf-8", errors="replace")
-    elif isinstance(layout, str):
-        source, text = "the maze", layout
-    else:
+    if not isinstance(layout, str | os.PathLike):
         raise TypeError(f"layout must be a maze's text or a Path, not {type(layout).__name__}")
-    lines = [line.rstrip(" \t") for line in re.split("\r\n?|\n", text.removeprefix("\ufeff"))]
+    source, text = ("the maze", layout) if isinstance(layout, str) else (str(layout), _text(layout))
+    lines = [line.rstrip(" \t") for line in re.split("\r*\n|\r", text.removeprefix("\ufeff"))]
     for number, line in enumerate(lines, start=1):
-        if unknown := re.search("[^Xx#. SsGg]", line):
-            named_file = text is layout and re.fullmatch(r".*\.\w+", text)
+        if unknown := _UNKNOWN.search(line):
             raise ValueError(
-                f"unknown character {unknown[0]!r} at line {number}, column {unknown.end()} of "
-                f"{source}; {'pass a file as a pathlib.Path' if named_file else _LEGEND}"
+                f"{source} has {_fault(lines, number, is_text=text is layout)} "
+                f"({unknown[0]!r} at line {number}, column {unknown.end()})"
             )
-    lines = _unindent("\n".join(lines).strip("\n"))
+    lines = "\n".join(lines).strip("\n").split("\n")
+    if walled := _walled_rows(lines):
+        lines = walled
+    elif doubt := _doubtful_space(lines):
+        raise ValueError(f"{source} {doubt}; remove that space, or write . for those free cells")
     width = max(map(len, lines))
     check_memory(source, width * len(lines) * 200, "use a smaller maze")
     symbols = "".join(line.ljust(width) for line in lines).translate(_SYMBOLS)
@@ -63,11 +66,66 @@ def read_layout(layout: str | os.PathLike[str]) -> NDArray[np.bytes_]:
     return np.frombuffer(symbols.encode(), dtype="S1").reshape(len(lines), width)
 
 
-def _unindent(text: str) -> list[str]:
-    """Split into lines, dropping the indentation of a maze that is walled all round.
+def _text(path: os.PathLike[str]) -> str:
+    try:
+        return Path(path).expanduser().read_bytes().decode()
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} has {_NOT_TEXT}") from None
 
-    Anywhere else, leading spaces are free cells.
-    """
-    lines = textwrap.dedent(text).split("\n")
-    frame = lines[0] + lines[-1] + "".join(line[:1] + line[-1:] or " " for line in lines)
-    return lines if len(lines) > 2 and not frame.strip("Xx#") else text.split("\n")
+
+def _fault(lines: list[str], number: int, is_text: bool) -> str:
+    """Say why the line with this number, the first with a foreign character, is no row."""
+    line, later = lines[number - 1], "".join(lines[number:])
+    if "\0" in line:
+        return _NOT_TEXT
+    if is_text and len(lines) == 1 and re.fullmatch(r".*\.\w+", line):
+        return "a file's name for its text; pass a file as a pathlib.Path"
+    is_above_maze = not any(lines[: number - 1]) and later and not _UNKNOWN.search(later)
+    if is_above_maze and re.search(r"\d|[^\WXxSsGg]{2}", line):
+        return f"a header, {line[:40]!r}, such as a size or a title; remove that line"
+    if re.search(r"\S[,;\t]", line):
+        return "columns, as a CSV table does; a maze has one character a cell, with no separators"
+    if line.lstrip(" ").startswith("\t"):
+        return "a tab, whose width is unknown; use spaces"
+    return f"an unknown character; {_LEGEND}"
+
+
+def _walled_rows(lines: list[str]) -> list[str] | None:
+    """Return the rows of a maze that is walled all round, without the space outside the wall."""
+    rows = [line for line in lines if line]
+    # In a Python string, the first line often follows the quotes and has no indentation.
+    rows = [*(row.lstrip() for row in rows[:1]), *textwrap.dedent("\n".join(rows[1:])).split("\n")]
+    if _is_walled(rows) and len(set(map(len, rows))) == 1:
+        return rows
+    rows = textwrap.dedent("\n".join(lines)).split("\n")
+    return rows if _is_walled(rows) else None
+
+
+def _is_walled(rows: list[str]) -> bool:
+    frame = rows[0] + rows[-1] + "".join(row[:1] + row[-1:] or " " for row in rows)
+    return len(rows) > 2 and not frame.strip("Xx#")
+
+
+def _doubtful_space(lines: list[str]) -> str | None:
+    """Describe white space that would be read as free cells, but may be mere layout."""
+    rows = [line for line in lines if line]
+    if len(rows) < 2:
+        return None
+    cores = [row.lstrip() for row in rows]
+    indents = [len(row) - len(core) for row, core in zip(rows, cores, strict=True)]
+    has_dots = any("." in row for row in rows)
+    is_rectangle = len(set(map(len, cores))) == 1
+    if not any(lines[1::2]):
+        return "is double-spaced, with a blank line after each row"
+    if len(rows) < len(lines) and (has_dots or _is_walled(cores)):
+        return f"has a blank line after row {lines.index('')}"
+    if min(indents) >= _INDENTATION:
+        return "is indented, and has no wall all round to show where it begins"
+    if min(indents[1:]) >= _INDENTATION and len(rows[0]) + min(indents[1:]) == max(map(len, rows)):
+        return "is indented from its second line on"
+    if is_rectangle and _is_walled(cores):
+        return f"is indented unevenly, most of all in row {indents.index(max(indents)) + 1}"
+    spaced = not any(core[1::2].strip() for core in cores) and max(map(len, cores)) > 2
+    if spaced and (has_dots or _is_walled([core[::2] for core in cores])):
+        return "has a space after each character"
+    return None

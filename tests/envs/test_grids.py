@@ -99,11 +99,44 @@ def test_indentation_outside_a_wall_is_not_free_space():
     assert Maze(" #S\n #G").shape == (2, 3)
 
 
+ROWS = ["#####", "#S..#", "#.#G#", "#####"]
+
+
+@pytest.mark.parametrize("joint", ["\n\n", "\r\r\n", "\n\r", "\n ", "\n    ", "\n  \n    "])
+def test_space_outside_the_wall_adds_no_cells(joint, tmp_path):
+    path = tmp_path / "maze.txt"
+    path.write_bytes(joint.join(ROWS).encode())
+    for layout in joint.join(ROWS), path:
+        assert read_layout(layout).tobytes().decode() == "".join(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"S #\n\n# #\n\n  G", "double-spaced"),
+        (b"S..\n...\n\n..G", "blank line after row 2"),
+        (b"S #\n    # #\n    # G", "indented from its second line"),
+        (b"    S..\n    ..G", "is indented"),
+        (b"####\n #SG#\n####", "unevenly, most of all in row 2"),
+        (b"# # #\n# S #\n# # #", "a space after each character"),
+        ("\n".join(ROWS).encode("utf-16"), "UTF-16"),
+        ("\n".join(ROWS).encode("utf-16-le"), "UTF-16"),
+        (b"3,5\nS..G", "a header, '3,5'"),
+        (b"Level one\n\nS..G", "a header"),
+        (b"#,#,#\nS,.,G", "CSV"),
+    ],
+)
+def test_a_file_that_could_be_misread_is_refused_with_the_cause(content, cause, tmp_path):
+    (tmp_path / "maze").write_bytes(content)
+    with pytest.raises(ValueError, match=cause):
+        Maze(tmp_path / "maze")
+
+
 @pytest.mark.parametrize(
     ("layout", "message"),
     [
         ("\r\nXXX\r\nX?X", r"'\?' at line 3, column 2"),
-        ("\ufeff\tS", r"'\\t' at line 1, column 1"),
+        ("\ufeff\tS", r"a tab.*'\\t' at line 1, column 1"),
         ("maze.txt", "pathlib.Path"),
         ("", "no free cell"),
         ("#G#", "no free cell"),
