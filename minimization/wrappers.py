@@ -6,7 +6,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Discrete
 
+from ..core.arrays import BoolArray, IntArray
 from ..core.spaces import ObservationCodec
+from ..envs.data.masks import MaskReader
 from ..envs.making import as_env
 from .reduction import Reduction
 
@@ -16,7 +18,7 @@ class MinimizedEnv(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
 
     Rewards, terminations and time limits are the real environment's. `reduction.lift(agent)`
     turns what the agent learnt into a policy of the original. An action that a block does not
-    offer acts like the first that it does.
+    offer acts like the first that it does. Action masks are translated too.
     """
 
     def __init__(self, env: gym.Env[Any, Any] | str, reduction: Reduction) -> None:
@@ -34,9 +36,10 @@ class MinimizedEnv(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         self.reduction = reduction
         self.observation_space = Discrete(reduction.mdp.n_states)
         self.action_space = Discrete(reduction.mdp.n_actions)
-        firsts = np.take_along_axis(lifts, (lifts >= 0).argmax(axis=1, keepdims=True), axis=1)
-        self._actions = np.where(lifts >= 0, lifts, firsts) + actions.start
-        self._state = 0
+        self._first_action = int(actions.start)
+        self._read_mask = MaskReader(self.env)
+        self._lifts = lifts[0]
+        self._mask: BoolArray = self._lifts >= 0
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -46,16 +49,37 @@ class MinimizedEnv(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
 
     def step(self, action: Any) -> tuple[int, SupportsFloat, bool, bool, dict[str, Any]]:
         """Take the real state's counterpart of the block's `action`."""
-        actions = self._actions[self._state]
-        if not 0 <= action < len(actions):
+        if not 0 <= action < len(self._lifts):
             raise ValueError(f"action must be in {self.action_space}, not {action!r}")
-        observation, reward, terminated, truncated, info = self.env.step(int(actions[action]))
+        real = self._lifts[action]
+        if real < 0:
+            real = self._lifts[(self._lifts >= 0).argmax()]
+        outcome = self.env.step(int(real) + self._first_action)
+        observation, reward, terminated, truncated, info = outcome
         block, info = self._observe(observation, info)
         return block, reward, terminated, truncated, info
 
+    def action_masks(self) -> BoolArray:
+        """Return which of the block's actions may be taken now, as sb3-contrib asks."""
+        return self._mask.copy()
+
     def _observe(self, observation: Any, info: dict[str, Any]) -> tuple[int, dict[str, Any]]:
-        self._state = int(self._codec.keys(self._codec.row(observation)[None])[0])
+        state = int(self._codec.keys(self._codec.row(observation)[None])[0])
+        self._lifts = self.reduction.lift_map[state]
+        self._mask = self._lifts >= 0
+        if (allowed := self._read_mask(info)) is not None:
+            self._lifts = _allowed_lifts(self._lifts, self.reduction.action_map[state], allowed)
+            self._mask &= allowed[self._lifts]
         if "action_mask" in info:
-            lifts = self.reduction.lift_map[self._state]
-            info = {**info, "action_mask": np.asarray(info["action_mask"])[lifts] * (lifts >= 0)}
-        return int(self.reduction.state_map[self._state]), info
+            info = {**info, "action_mask": self._mask.astype(np.int8)}
+        return int(self.reduction.state_map[state]), info
+
+
+def _allowed_lifts(lifts: IntArray, images: IntArray, allowed: BoolArray) -> IntArray:
+    """Where a block's action lifts to a masked one, use an equivalent that nothing lifts to."""
+    spare = allowed & (images >= 0)
+    spare[lifts[lifts >= 0]] = False
+    spare &= ~allowed[lifts[images]]
+    lifts = lifts.copy()
+    lifts[images[spare]] = np.flatnonzero(spare)
+    return lifts

@@ -43,6 +43,24 @@ def test_the_action_mask_is_translated():
         assert env.step(np.array(1))[1] == 1
 
 
+class Masked(gym.Wrapper):
+    def __init__(self, env, masks):
+        super().__init__(env)
+        self.masks = np.array(masks, bool)
+
+    def action_masks(self):
+        return self.masks[self.unwrapped.s]
+
+
+def test_the_mask_of_an_action_masks_method_is_translated():
+    mdp = terminal((1, 2, 2), (2, 1, 1))
+    env = MinimizedEnv(Masked(TabularEnv(mdp), [[1, 0, 0], [0, 0, 1]]), minimize(mdp))
+    for state in 0, 1:
+        env.reset(options={"state": state})
+        assert env.get_wrapper_attr("action_masks")().tolist() == [True, False, False]
+        assert env.step(0)[1] == 1
+
+
 @pytest.mark.filterwarnings("ignore:.*different from the unwrapped")
 def test_gymnasium_accepts_it():
     check_env(MinimizedEnv(maze(), minimize(maze())), skip_render_check=True)
