@@ -14,7 +14,8 @@ from ...core.progress import progress
 from ...envs.data.rollouts import collect
 from ..outputs import fresh_folder, output_paths
 from ..report import print_report
-from .options import add_env_arguments, make_env, whole_number
+from .options import add_env_arguments, whole_number
+from .sources import env_recipe
 
 _FEATURES = 32
 
@@ -41,7 +42,8 @@ def run(args: argparse.Namespace) -> None:
     """Collect, fit, write `basis.npz` and `basis.png`, and print a summary."""
     form = args.symmetrization, args.normalized, check_fraction("--teleport", args.teleport)
     basis = LaplacianBasis(args.features or _FEATURES, *form, seed=args.seed)
-    with closing(make_env(args)) as env:
+    make_env = env_recipe(args)
+    with closing(make_env()) as env:
         file, picture = output_paths(args.out or fresh_folder("basis"), "basis.npz", "basis.png")
         with progress("collecting and fitting"):
             data = as_samples(collect(env, args.steps, seed=args.seed))

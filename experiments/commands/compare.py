@@ -3,16 +3,13 @@
 import argparse
 import hashlib
 import re
-from contextlib import closing
-from functools import partial
 from pathlib import Path
-
-import gymnasium as gym
 
 from ..comparing.comparison import compare
 from ..comparing.contenders import AGENTS
 from ..report import format_value, print_json, print_table
-from .options import add_env_arguments, add_jobs_argument, make_env, whole_number
+from .options import add_env_arguments, add_jobs_argument, whole_number
+from .sources import EnvRecipe, env_recipe, umb_question
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,13 +41,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Run or resume the comparison, and print its summary."""
-    with closing(make_env(args)) as env:
-        spec = env.spec
-    if isinstance(layout := spec.kwargs.get("layout"), Path):  # A cluster lacks the file.
-        spec.kwargs["layout"] = layout.expanduser().read_text(encoding="utf-8")
-    out = args.out or _default_folder(args, spec)
+    make_env = env_recipe(args)
+    out = args.out or _default_folder(args, make_env)
     result = compare(
-        partial(gym.make, spec),
+        make_env,
         args.steps,
         agents=args.agents,
         seeds=args.seeds,
@@ -70,8 +64,9 @@ def run(args: argparse.Namespace) -> None:
         print(f"Curves and tables are in {out}")
 
 
-def _default_folder(args: argparse.Namespace, spec: gym.envs.registration.EnvSpec) -> Path:
+def _default_folder(args: argparse.Namespace, recipe: EnvRecipe) -> Path:
     """Return a folder named by the settings, so that the same command finds its runs again."""
+    env = args.env, sorted(recipe.keywords.items()), args.wrappers, umb_question(args)
     runs = args.agents, args.steps, args.seeds, args.seed, args.episodes, args.checkpoints
-    digest = hashlib.sha256(repr((spec.kwargs, spec.max_episode_steps, runs)).encode()).hexdigest()
-    return Path("results", re.sub(r"[^\w.-]", "-", f"compare-{spec.id}-{digest[:6]}"))
+    digest = hashlib.sha256(repr((env, runs)).encode()).hexdigest()
+    return Path("results", re.sub(r"[^\w.-]", "-", f"compare-{recipe.spec.id}-{digest[:6]}"))

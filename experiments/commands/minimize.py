@@ -2,34 +2,34 @@
 
 import argparse
 import time
-import zipfile
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...bases.plots.grids import grid_layout
-from ...core.archive import atomic_write
+from ...bases.plots.grids import Layout, grid_layout
 from ...core.checks import check_fraction
+from ...core.drafts import atomic_write
 from ...core.progress import progress
 from ...envs.models.mdp import TabularMDP
 from ...minimization.minimizing import METHODS, minimize
 from ...minimization.reduction import Reduction
 from ...minimization.solvers.solving import Solution
-from ..outputs import output_paths
+from ..outputs import fresh_folder, output_paths
 from ..plots.blocks import draw_blocks
 from ..report import print_report
-from .options import add_env_arguments, make_env
+from .options import add_env_arguments
+from .sources import env_recipe, names_umb, saved_model, umb_question
+
+_GAMMA = 0.95
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the command's options."""
-    add_env_arguments(
-        parser,
-        metavar="ENV_OR_FILE",
-        help="a Gymnasium id with a table, a maze's text file, or a model saved by TabularMDP.save",
-    )
+    add_env_arguments(parser)
+    parser.epilog = "The quotient of a UMB file goes to a folder in results/, or to --out."
     parser.add_argument(
         "--tolerance",
         type=float,
@@ -39,65 +39,69 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--method", choices=METHODS, default=METHODS[0], help="default: %(default)s"
     )
-    parser.add_argument("--gamma", type=float, default=0.95, help="discount (default: %(default)s)")
+    parser.add_argument(
+        "--gamma", type=float, help=f"discount (default: {_GAMMA}, and 1 for a UMB file)"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
-    """Minimize and solve; with `--out`, also write the quotient, the policy and a picture."""
-    check_fraction("--gamma", args.gamma)
+    """Minimize and solve; with `--out` or a UMB file, also write the quotient and the policy."""
+    is_umb = names_umb(args)
+    gamma = (1.0 if is_umb else _GAMMA) if args.gamma is None else args.gamma
+    check_fraction("--gamma", gamma)
     check_fraction("--tolerance", args.tolerance)
-    env = None if _names_a_model(args) else make_env(args)
-    mdp = TabularMDP.load(args.env) if env is None else TabularMDP.from_env(env)
+    mdp, grid = _model_and_grid(args)
     names = ["quotient.npz", "policy.npz"]
-    grid = None if env is None else grid_layout(env)
+    if is_umb:
+        names.append("quotient.umb")
     if grid is not None and find_spec("matplotlib"):
         names.append("blocks.png")
-    paths = output_paths(args.out, *names) if args.out else []
+    out = args.out or (fresh_folder("minimize") if is_umb else None)
+    paths = {path.name: path for path in output_paths(out, *names)} if out else {}
 
     started = time.perf_counter()
     with progress("minimizing and solving (the first run also compiles)"):
         reduction = minimize(mdp, args.tolerance, args.method)
-        solution = reduction.solve(args.gamma)
-        loss_bound = reduction.loss_bound(args.gamma)
+        solution = reduction.solve(gamma)
+        loss_bound = reduction.loss_bound(gamma)
     result = {
         "states": mdp.n_states,
         "blocks": reduction.mdp.n_states,
         "actions": mdp.n_actions,
         "method": args.method,
         "tolerance": args.tolerance,
-        "gamma": args.gamma,
+        "gamma": gamma,
         "mean_value": solution.values.mean(),
         "start_value": None if mdp.start is None else mdp.start @ solution.values,
+        "error_bound": solution.error_bound,
         "loss_bound": loss_bound,
         "seconds": time.perf_counter() - started,
     }
     if paths:
-        _save(grid, reduction, solution, *paths)
-        result["files"] = [str(path) for path in paths] if args.json else ", ".join(map(str, paths))
-    if not args.json:
-        del result["states"], result["blocks"]
-        result["gamma"], result["loss_bound"] = str(args.gamma), f"{loss_bound:.4g}"
-    print_report(args.json, result, f"{args.env}: {mdp.n_states} → {reduction.mdp.n_states} states")
+        reduction.mdp.save(paths["quotient.npz"])
+        _save_policy(reduction, solution, paths["policy.npz"])
+        result["files"] = [str(path) for path in paths.values()]
+    if grid is not None and "blocks.png" in paths:
+        draw_blocks(grid, reduction.state_map, solution.values, paths["blocks.png"])
+    if is_umb:
+        # The answer to the question has the file's sign, and the model's values are all maxima.
+        value = result["start_value"]
+        result["value"] = 0 - value if value is not None and args.objective == "min" else value
+        result["query"] = _save_umb(reduction.mdp, paths["quotient.umb"], args)
+    title = f"{args.env}: {mdp.n_states} → {reduction.mdp.n_states} states"
+    print_report(args.json, result if args.json else _for_reading(result), title)
 
 
-def _names_a_model(args: argparse.Namespace) -> bool:
-    path = Path(args.env).expanduser()
-    is_model = path.suffix == ".npz" or (path.is_file() and zipfile.is_zipfile(path))
-    if is_model and args.env_kwargs:
-        raise ValueError("--set applies to an environment, not to a saved model")
-    return is_model
+def _model_and_grid(args: argparse.Namespace) -> tuple[TabularMDP, Layout | None]:
+    if not args.wrappers and (mdp := saved_model(args)) is not None:
+        return mdp, None
+    make_env = env_recipe(args)
+    with closing(make_env()) as env:
+        return TabularMDP.from_env(env), grid_layout(env)
 
 
-def _save(
-    grid: Any,
-    reduction: Reduction,
-    solution: Solution,
-    quotient: Path,
-    policy: Path,
-    picture: Path | None = None,
-) -> None:
-    reduction.mdp.save(quotient)
-    with atomic_write(policy) as file:
+def _save_policy(reduction: Reduction, solution: Solution, path: Path) -> None:
+    with atomic_write(path) as file:
         np.savez(
             file,
             policy=solution.policy,
@@ -106,5 +110,27 @@ def _save(
             action_map=reduction.action_map,
             lift_map=reduction.lift_map,
         )
-    if picture:
-        draw_blocks(grid, reduction.state_map, solution.values, picture)
+
+
+def _save_umb(quotient: TabularMDP, path: Path, args: argparse.Namespace) -> str:
+    """Keep the question's names, and return the query that asks it of the quotient's file."""
+    question = {"goal": "finished", "reward": "reward", "objective": "max"} | umb_question(args)
+    goal, reward, objective = question["goal"], question["reward"], question["objective"]
+    label = goal if goal and goal.isidentifier() else "goal"
+    quotient.to_umb(path, label, reward, objective)
+    if args.reward is None:
+        return f'P{objective}=? [F "{label}"]'
+    until = f'F "{label}"' if goal and args.surely is None else "C"
+    return f'R{{"{reward}"}}{objective}=? [{until}]'
+
+
+def _for_reading(result: dict[str, Any]) -> dict[str, Any]:
+    """Drop what the title says, and keep the digits that a table would round away."""
+    shown = {name: result[name] for name in result if name not in ("states", "blocks")}
+    shown["gamma"] = str(result["gamma"])
+    if "files" in result:
+        shown["files"] = ", ".join(result["files"])
+    if result.get("value") is not None:
+        del shown["mean_value"], shown["start_value"]
+        shown["value"] = f"{result['value']:.9g}"
+    return shown

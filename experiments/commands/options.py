@@ -1,15 +1,12 @@
 """Command-line options that several commands take."""
 
 import argparse
-import ast
-import warnings
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
 from ...core.checks import check_count
-from ...envs.making import as_env
-from ...envs.registration import MAZE
+from .keywords import literal
+
+_ENV = "a Gymnasium id, module:id, module:Class, a maze's text file, a saved model or a UMB file"
 
 
 def whole_number(minimum: int = 1) -> Callable[[str], int]:
@@ -17,33 +14,53 @@ def whole_number(minimum: int = 1) -> Callable[[str], int]:
 
     def parse(text: str) -> int:
         try:
-            return check_count("it", _literal(text), minimum)
+            return check_count("it", literal(text), minimum)
         except ValueError as error:
             raise argparse.ArgumentTypeError(str(error)) from None
 
     return parse
 
 
-def add_env_arguments(
-    parser: argparse.ArgumentParser,
-    default: str | None = None,
-    metavar: str = "ENV",
-    help: str = "a Gymnasium id, or a maze's text file",
-) -> None:
-    """Add the positional `env`, optional if it has a `default`, and `--set KEY=VALUE`."""
+def add_env_arguments(parser: argparse.ArgumentParser, default: str | None = None) -> None:
+    """Add the positional `env`, optional if it has a `default`, and the options that shape it."""
     if default is None:
-        parser.add_argument("env", metavar=metavar, help=help)
+        parser.add_argument("env", metavar="ENV", help=_ENV)
     else:
-        help = f"{help} (default: {default})"
-        parser.add_argument("env", metavar=metavar, nargs="?", default=default, help=help)
+        meaning = f"{_ENV} (default: {default})"
+        parser.add_argument("env", metavar="ENV", nargs="?", default=default, help=meaning)
     parser.add_argument(
         "--set",
-        dest="env_kwargs",
+        dest="env_keywords",
         action="append",
-        type=_keyword,
+        type=_key_and_text,
         default=[],
         metavar="KEY=VALUE",
         help="a keyword for gymnasium.make, such as success=0.8; may be repeated",
+    )
+    parser.add_argument(
+        "--wrapper",
+        dest="wrappers",
+        action="append",
+        default=[],
+        metavar="WRAPPER",
+        help="module:Class or one of Gymnasium's, as in 'ClipReward(-1, 1)'; may be repeated",
+    )
+    group = parser.add_argument_group("the question asked of a UMB file")
+    group.add_argument(
+        "--goal",
+        metavar="LABEL",
+        help="the states that end an episode, as in 'done & !failed', or none (default: finished)",
+    )
+    group.add_argument(
+        "--reward", metavar="NAME", help="the rewards (default: the chance of reaching the goal)"
+    )
+    group.add_argument("--objective", choices=("max", "min"), help="default: max")
+    group.add_argument(
+        "--no-surely",
+        dest="surely",
+        action="store_const",
+        const=False,
+        help="count the rewards of runs that never reach the goal, instead of infinity",
     )
 
 
@@ -54,43 +71,8 @@ def add_jobs_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def env_recipe(args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
-    """Return the id and keywords of the environment that `add_env_arguments`'s options name."""
-    kwargs = dict(args.env_kwargs)
-    if (path := Path(args.env).expanduser()).is_file():
-        return MAZE, {"layout": path, **kwargs}
-    if path.suffix == ".txt":
-        raise FileNotFoundError(f"there is no file {args.env}")
-    return args.env, kwargs
-
-
-def make_env(args: argparse.Namespace) -> Any:
-    """Make the environment that `add_env_arguments`'s options name."""
-    env_id, kwargs = env_recipe(args)
-    with warnings.catch_warnings():
-        # The error for an id that is out of date says so too, and bad input gets one line.
-        warnings.simplefilter("ignore", DeprecationWarning)
-        try:
-            return as_env(env_id, **kwargs)
-        except (AssertionError, AttributeError, LookupError) as error:
-            raise ValueError(f"cannot make {env_id} with {kwargs}: {error!r}") from error
-
-
-def _keyword(text: str) -> tuple[str, Any]:
+def _key_and_text(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not (equals and key.isidentifier()):
         raise argparse.ArgumentTypeError(f"expected KEY=VALUE, not {text!r}")
-    if key == "layout" and value.strip("Xx#. SsGg\r\n"):
-        return key, Path(value)
-    return key, _literal(value)
-
-
-def _literal(text: str) -> Any:
-    """Read a Python literal; any other text stands for itself."""
-    if text.lower() in ("true", "false", "none"):
-        text = text.capitalize()
-    try:
-        value = ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return text
-    return text if value is Ellipsis else value
+    return key, value

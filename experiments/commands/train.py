@@ -4,8 +4,9 @@ import argparse
 import sys
 import time
 from contextlib import closing
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
 
 from ...core.seeds import spawn_seeds
 from ...envs.models.mdp import TabularMDP
@@ -20,7 +21,11 @@ from ..evaluation import (
 )
 from ..outputs import output_paths, write_csv
 from ..report import print_report
-from .options import add_env_arguments, make_env, whole_number
+from .options import add_env_arguments, whole_number
+from .sources import EnvRecipe, env_recipe
+
+if TYPE_CHECKING:
+    from ...agents import RPI
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +48,8 @@ def run(args: argparse.Namespace) -> None:
     """Train, save, measure and report."""
     from ...agents import RPI
 
-    with closing(make_env(args)) as env:
+    make_env = env_recipe(args)
+    with closing(make_env()) as env:
         agent = RPI(env, seed=args.seed, **({} if args.gamma is None else {"gamma": args.gamma}))
         paths = output_paths(args.out, "agent.npz", "result.csv") if args.out else None
         started = time.perf_counter()
@@ -54,10 +60,8 @@ def run(args: argparse.Namespace) -> None:
                 agent.save(paths[0])
         seconds = round(time.perf_counter() - started, 2)
         result = {"env": args.env, "steps": agent.num_timesteps, "seconds": seconds}
-        try:
-            mdp = TabularMDP.from_env(env)
-        except ValueError:
-            result |= _sampled(agent, env, args)
+        if (mdp := _known_model(env)) is None:
+            result |= _sampled(agent, env, make_env, args)
         else:
             result |= _exact(agent, mdp, horizon_of(env))
     if paths:
@@ -66,15 +70,27 @@ def run(args: argparse.Namespace) -> None:
     print_report(args.json, result)
 
 
-def _sampled(agent: Any, env: Any, args: argparse.Namespace) -> dict[str, Any]:
+def _known_model(env: gym.Env[Any, Any]) -> TabularMDP | None:
+    """Return the model of `env`, if a table tells both how it steps and where it starts."""
+    if not hasattr(env.unwrapped, "initial_state_distrib"):
+        return None
+    try:
+        return TabularMDP.from_env(env)
+    except ValueError:
+        return None
+
+
+def _sampled(
+    agent: "RPI", env: gym.Env[Any, Any], make_env: EnvRecipe, args: argparse.Namespace
+) -> dict[str, Any]:
     seeds = spawn_seeds(args.seed + EVALUATION_ENTROPY, args.episodes)
-    with closing(Episodes(partial(make_env, args), horizon_of(env))) as episodes:
+    with closing(Episodes(make_env, horizon_of(env))) as episodes:
         returns = episodes.returns(greedy_policy(agent, env.observation_space), seeds)
     error = returns.std(ddof=1) / len(returns) ** 0.5
     return {"return": returns.mean(), "standard_error": error, "episodes": len(returns)}
 
 
-def _exact(agent: Any, mdp: TabularMDP, horizon: int) -> dict[str, Any]:
+def _exact(agent: "RPI", mdp: TabularMDP, horizon: int) -> dict[str, Any]:
     from ...minimization import policy_values, solve
 
     actions = tabulate(greedy_policy(agent, mdp.observation_space), mdp)

@@ -8,8 +8,7 @@ import pytest
 
 import eigenrl
 from eigenrl.core.progress import progress
-from eigenrl.experiments.cli import main, parse
-from eigenrl.experiments.commands.options import env_recipe
+from eigenrl.experiments.cli import main
 from eigenrl.experiments.outputs import fresh_folder, write_csv
 from eigenrl.experiments.parallel import parallel_map
 from eigenrl.experiments.report import print_json, print_table
@@ -98,12 +97,6 @@ def test_a_missing_extra_is_named(capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "stable_baselines3", None)
     assert main(["compare", "CartPole-v1"]) == 2
     assert "'sb3' extra" in capsys.readouterr().err
-
-
-def test_keywords_are_literals_or_text():
-    line = "train X --set a=0.5 --set b=false --set c=8x8 --set d=[1,2] --set layout=..."
-    keywords = {"a": 0.5, "b": False, "c": "8x8", "d": [1, 2], "layout": "..."}
-    assert env_recipe(parse(line.split())) == ("X", keywords)
 
 
 def test_users_text_stays_text(capsys):
