@@ -20,7 +20,8 @@ from typing import NamedTuple
 
 import numpy as np
 import yaml
-from baselines import Planner, PosteriorSampling
+from baselines.planner import COSTS, Planner, shaped_planner
+from baselines.posterior import PosteriorSampling
 from gymnasium.spaces import Box, Discrete
 from tasks import TASKS
 
@@ -29,7 +30,7 @@ from eigenrl.core.drafts import atomic_write
 from eigenrl.experiments.comparing.curves import Point, at_checkpoints, first_at, learning_curve
 from eigenrl.experiments.report import print_table
 
-BASELINES = {"PSRL": PosteriorSampling, "planner": Planner}
+BASELINES = {"PSRL": PosteriorSampling, "planner": Planner, "planner-shaped": shaped_planner}
 LEARNERS = {"RPI": RPI, **BASELINES}
 """Those built by `(env, gamma=, seed=)`, whose `learn(n)` resumes."""
 SB3 = ["PPO", "PPO-zoo", "DQN", "DQN-zoo", "SAC", "SAC-zoo"]
@@ -51,6 +52,7 @@ def suits(agent, env):
         "SAC": isinstance(env.action_space, Box),
         "PSRL": not isinstance(env.observation_space, Box),
         "planner": isinstance(env.observation_space, Box),
+        "planner-shaped": env.spec and env.spec.id in COSTS,
     }.get(agent, True)
 
 
@@ -206,7 +208,8 @@ def report(args, tasks):
         details += [detail(task, agent, curves) for agent, curves in runs.items()]
         headlines += [headline(task, runs)] if "RPI" in runs else []
     print_table(details, "Each agent")
-    print_table(headlines, "RPI against the best of each group")
+    if headlines:
+        print_table(headlines, "RPI against the best of each group")
 
 
 def main():

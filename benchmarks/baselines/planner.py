@@ -117,8 +117,7 @@ class Planner:
 
     def __init__(self, env, gamma, seed):
         env_seed, own_seed = spawn_seeds(seed, 2)
-        self.env = Shaped(env) if env.spec and env.spec.id in COSTS else env
-        self.gamma, self.rng = gamma, np.random.default_rng(own_seed)
+        self.env, self.gamma, self.rng = env, gamma, np.random.default_rng(own_seed)
         self.discrete = isinstance(env.action_space, Discrete)
         self.width = env.action_space.n if self.discrete else env.action_space.shape[0]
         lags = np.arange(self.HORIZON)
@@ -184,3 +183,7 @@ class Planner:
             return choices.argmax(axis=0)
         space = self.env.action_space
         return np.float32(space.low + (choices.T + 1) / 2 * (space.high - space.low))
+
+
+def shaped_planner(env, gamma, seed):
+    return Planner(Shaped(env), gamma, seed)
