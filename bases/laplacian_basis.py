@@ -35,14 +35,18 @@ class LaplacianBasis(BaseBasis):
     """The smoothest eigenvectors of the Laplacian of a graph on the states.
 
     Each feature has mean square 1 over the vertices, which suits a neural network. The first is
-    the smoothest. `symmetrization`, `normalized` and `teleport` are those of
-    `laplacian_eigenpairs`.
+    the smoothest.
 
-    Attributes:
+    Args:
         n_features: the number of eigenvectors.
+        symmetrization: "directed", "average", "coupling" or "cocitation"; see `graph_laplacian`.
+        normalized: False, True or "random_walk"; see `laplacian_eigenpairs`.
+        teleport: the directed walk's chance of jumping to a random vertex.
         graph: builds the graph. By default a `TransitionGraph` for discrete observations, and a
             `LandmarkGraph` for the others.
         seed: fixes the eigensolver's start vectors.
+
+    Attributes:
         eigenvalues_: after `fit`, the eigenvalues, ascending.
         features_: after `fit`, the (vertices, n_features) values at the vertices.
         graph_: after `fit`, the `StateGraph`.
@@ -90,7 +94,15 @@ class LaplacianBasis(BaseBasis):
         observation_space: Space[Any],
         **settings: Any,
     ) -> Self:
-        """Return a fitted basis from a ready graph and the result of `laplacian_eigenpairs`."""
+        """Return a fitted basis from a ready graph and the result of `laplacian_eigenpairs`.
+
+        Args:
+            graph: the graph, with its extension.
+            eigenvalues: (k,) eigenvalues.
+            eigenvectors: (vertices, k) eigenvectors of unit length.
+            observation_space: the space of the graph's states.
+            settings: the constructor's other arguments.
+        """
         basis = cls(len(eigenvalues), **settings)
         basis._adopt(graph, eigenvalues, eigenvectors * np.sqrt(len(eigenvectors)))
         basis.codec_ = ObservationCodec(observation_space)
@@ -103,7 +115,8 @@ class LaplacianBasis(BaseBasis):
                 f"weights of shape {graph.weights.shape} and eigenpairs of shapes "
                 f"{eigenvalues.shape}, {features.shape} do not fit {n} vertices and {k} features"
             )
-        self.graph_, self.eigenvalues_ = graph, eigenvalues
+        self.graph_ = graph
+        self.eigenvalues_ = eigenvalues
         self.features_ = np.ascontiguousarray(features)
 
     def _features(self, rows: FloatArray) -> FloatArray:
@@ -123,7 +136,8 @@ class LaplacianBasis(BaseBasis):
 
     def to_state(self) -> State:
         """Describe the basis. A graph builder of your own is left out: only `fit` needs it."""
-        state, builder = super().to_state(), None
+        state = super().to_state()
+        builder = None
         if type(self.graph) in _BUILDERS.values():
             builder = {"kind": type(self.graph).__name__, "settings": vars(self.graph)}
         state["settings"]["graph"] = builder

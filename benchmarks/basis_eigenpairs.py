@@ -1,37 +1,56 @@
-"""CPU seconds for 32 eigenpairs, against each of scikit-learn's `spectral_embedding` solvers.
+"""CPU seconds for 32 eigenpairs, against scikit-learn's solvers and against QDLDL with `eigsh`.
 
     python benchmarks/basis_eigenpairs.py [--sizes 1000 10000 ...] [--graphs NAME ...]
 
-Both sides get the same symmetric graph with no loops, and solve its normalized Laplacian, which is
-scikit-learn's default. The error is the largest ‖Lv − λv‖, and a peer counts as equally accurate
-up to 10⁻⁶. The directed columns take the graph as it is. Every measurement is a process of its own.
+All get the same symmetric graph with no loops, and solve its normalized Laplacian, which is the
+default of scikit-learn's `spectral_embedding`. The error is the largest ‖Lv − λv‖, and a peer
+counts as equally accurate up to 10⁻⁶. The directed columns take the graph as it is, and give
+multiples of our time. Each measurement is a process, which is stopped once it cannot be the best.
 """
 
 import argparse
 import multiprocessing
 import resource
+import signal
 import time
 import warnings
+from typing import NamedTuple
 
 import numpy as np
-from basis_mazes import maze, maze_graph, neighbour_graph
+import qdldl
+from basis_mazes import GRAPHS, neighbour_graph
 from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import LinearOperator, eigsh
 from sklearn.manifold import spectral_embedding
 
 from eigenrl.bases import graph_laplacian, laplacian_eigenpairs
+from eigenrl.experiments.report import print_table
 
-K, ACCURACY = 32, 1e-6
-GRAPHS = {
-    "rooms": lambda n: maze_graph(maze(round((n / 101) ** 0.5), 10, loops=0.5)),
-    "perfect maze": lambda n: maze_graph(maze(round((n / 2) ** 0.5), 1)),
-    "neighbours 2-D": lambda n: neighbour_graph(n, 2),
-    "neighbours 4-D": lambda n: neighbour_graph(n, 4),
-}
-PEERS = ("arpack", "amg", "lobpcg")
+K = 32
+ACCURACY = 1e-6
+SHIFT = -1e-8  # The nearer to 0, the fewer steps ARPACK needs.
+PEERS = ("qdldl", "arpack", "amg", "lobpcg")
+
+
+class Measurement(NamedTuple):
+    seconds: float
+    error: float
+    gigabytes: float
+
+
+def by_qdldl(symmetric):
+    laplacian = csgraph.laplacian(symmetric, normed=True)
+    shifted = laplacian - SHIFT * sparse.eye_array(symmetric.shape[0])
+    factor = qdldl.Solver(sparse.csc_array(shifted))
+    inverse = LinearOperator(laplacian.shape, factor.solve, dtype=float)
+    return eigsh(laplacian, K, sigma=SHIFT, OPinv=inverse, tol=ACCURACY, rng=0)[1]
 
 
 def solve(solver, graph, symmetric):
     """Return the eigenvectors of the symmetric normalized Laplacian, if that is the job."""
+    if solver == "qdldl":
+        return by_qdldl(symmetric)
     if solver in PEERS:
         options = {"eigen_solver": solver, "eigen_tol": ACCURACY, "random_state": 0}
         embedding = spectral_embedding(symmetric, n_components=K, drop_first=False, **options)
@@ -42,53 +61,63 @@ def solve(solver, graph, symmetric):
     return None
 
 
-def measure(solver, graph, symmetric, results):
+def measure(solver, graph, symmetric, cap, results):
+    # Only the soft limit has a signal of its own, which tells it from running out of memory.
+    resource.setrlimit(resource.RLIMIT_CPU, (cap, cap + 5))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     warnings.simplefilter("ignore")
     times = []
     while sum(times) < 0.3:
         start = time.process_time()
         vectors = solve(solver, graph, symmetric)
         times.append(time.process_time() - start)
-    gigabytes, error = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, 0.0
+    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    error = 0.0
     if vectors is not None:
         vectors /= np.linalg.norm(vectors, axis=0)
         images = graph_laplacian(symmetric, "average", normalized=True) @ vectors
         error = np.linalg.norm(images - vectors * (images * vectors).sum(axis=0), axis=0).max()
-    results.put((float(np.mean(times)), error, gigabytes))
-
-
-def limited(cap, *arguments):
-    resource.setrlimit(resource.RLIMIT_CPU, (cap, cap))
-    measure(*arguments)
+    results.put(Measurement(float(np.mean(times)), error, gigabytes))
 
 
 def in_process(solver, graph, symmetric, cap):
-    """Return the seconds, error and peak gigabytes, or None after `cap` CPU seconds."""
+    """Return a `Measurement`, or else whether the process was "stopped" at `cap` or "crashed"."""
     context = multiprocessing.get_context("fork")
     results = context.SimpleQueue()
-    process = context.Process(target=limited, args=(cap, solver, graph, symmetric, results))
+    process = context.Process(target=measure, args=(solver, graph, symmetric, cap, results))
     process.start()
     process.join()
-    return None if results.empty() else results.get()
+    if not results.empty():
+        return results.get()
+    return "stopped" if process.exitcode == -signal.SIGXCPU else "crashed"
 
 
 def compare(name, size, peers, patience):
     graph = GRAPHS[name](size)
     symmetric = (graph + graph.T) / 2 - sparse.diags_array(graph.diagonal(), format="csr")
-    ours = [in_process(s, graph, symmetric, 3600) for s in ("ours", "directed", "combinatorial")]
-    seconds = ours[0][0]
-    cells = [name, f"{graph.shape[0]:,}", f"{seconds:.3g} ({ours[0][1]:.0e})"]
-    cap = best = int(patience * seconds) + 2
+    ours = {s: in_process(s, graph, symmetric, 3600) for s in ("ours", "directed", "combinatorial")}
+    row = {"graph": name, "nodes": graph.shape[0]}
+    if failures := {s: result for s, result in ours.items() if isinstance(result, str)}:
+        return row | failures
+    seconds = ours["ours"].seconds
+    row["ours"] = f"{seconds:.3g} ({ours['ours'].error:.0e})"
+    best = bound = np.inf  # The best peer that finished, and the least at which one was stopped.
     for peer in peers:
-        result = in_process(peer, graph, symmetric, int(min(cap, best + 2)))
-        cells.append(
-            f"{result[0]:.3g} ({result[1]:.0e})" if result else f"over {int(min(cap, best + 2))}"
-        )
-        if result and result[1] <= ACCURACY:
-            best = min(best, result[0])
-    cells.append(f"{'over ' * (best == cap)}{best / seconds:.1f}")
-    cells += [f"{ours[1][0] / seconds:.2f}", f"{ours[2][0] / seconds:.2f}"]
-    return [*cells, f"{max(result[2] for result in ours):.1f}"]
+        cap = int(min(patience * seconds, best)) + 2
+        result = in_process(peer, graph, symmetric, cap)
+        if result == "stopped":
+            row[peer] = f"over {cap}"
+            bound = min(bound, cap)
+        elif result == "crashed":
+            row[peer] = result
+        else:
+            accurate = result.error <= ACCURACY
+            row[peer] = f"{result.seconds:.3g} ({result.error:.0e}){'' if accurate else ' inexact'}"
+            best = min(best, result.seconds) if accurate else best
+    if min(best, bound) < np.inf:
+        row["speed-up"] = f"{'over ' * bool(bound < best)}{min(best, bound) / seconds:.1f}"
+    row |= {form: f"{ours[form].seconds / seconds:.2f}" for form in ("directed", "combinatorial")}
+    return row | {"GB": f"{max(result.gigabytes for result in ours.values()):.1f}"}
 
 
 def main():
@@ -106,12 +135,8 @@ def main():
     for peer in args.peers:
         with warnings.catch_warnings(action="ignore"):
             solve(peer, small, small + small.T)
-    names = "graph", "nodes", "ours", *args.peers, "speed-up", "directed", "combinatorial", "GB"
-    print("| " + " | ".join(names) + " |\n" + "| --- " * len(names) + "|")
-    for size in args.sizes:
-        for name in args.graphs:
-            cells = compare(name, size, args.peers, args.patience)
-            print("| " + " | ".join(cells) + " |", flush=True)
+    cases = [(name, size) for size in args.sizes for name in args.graphs]
+    print_table([compare(*case, args.peers, args.patience) for case in cases])
 
 
 if __name__ == "__main__":

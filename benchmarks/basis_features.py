@@ -8,11 +8,13 @@ import time
 import numpy as np
 
 from eigenrl import LaplacianBasis, Transitions
+from eigenrl.experiments.report import print_table
 
 
 def wandering(n, dimensions):
     """Steps of a noisy pull to the origin, in columns of very different units."""
-    rng, units = np.random.default_rng(0), np.logspace(-2, 2, dimensions)
+    rng = np.random.default_rng(0)
+    units = np.logspace(-2, 2, dimensions)
     before = rng.normal(size=(n, dimensions))
     after = 0.98 * before + 0.2 * rng.normal(size=before.shape)
     before, after = ((x * units).astype(np.float32) for x in (before, after))
@@ -33,14 +35,22 @@ def one_by_one(basis, observations):
 
 def main():
     LaplacianBasis().fit(wandering(20_000, 2)).transform(np.zeros(2))  # Loads the compiled code.
-    print("| dimensions | fit on 10⁶ steps, s | one observation, µs | batch, per second |")
-    print("| --- " * 4 + "|")
+    rows = []
     for dimensions in (2, 4, 8):
-        data, basis = wandering(10**6, dimensions), LaplacianBasis()
+        data = wandering(10**6, dimensions)
+        basis = LaplacianBasis()
         fit = seconds(basis.fit, data)
         one = seconds(one_by_one, basis, data.observations[:20_000]) / 20_000
         rate = 200_000 / seconds(basis.transform, data.observations[:200_000])
-        print(f"| {dimensions} | {fit:.2f} | {one * 1e6:.1f} | {round(rate, -4):,.0f} |")
+        rows.append(
+            {
+                "dimensions": dimensions,
+                "fit on 10⁶ steps, s": fit,
+                "one observation, µs": one * 1e6,
+                "batch, per second": round(rate, -4),
+            }
+        )
+    print_table(rows)
 
 
 if __name__ == "__main__":

@@ -22,8 +22,10 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 import eigenrl
 from eigenrl import LaplacianBasis, LaplacianShaping, collect
+from eigenrl.experiments.report import print_table
 
-LIMIT, SAMPLES_PER_STATE = 200, 20
+LIMIT = 200
+SAMPLES_PER_STATE = 20
 MAZES = {
     "tuning": maze(3, 4, loops=0.2, seed=0),
     "16 rooms": maze(4, 4, loops=0.3, seed=2),
@@ -59,10 +61,13 @@ def steps_to_solve(text, seed, cap, features=False, distance=None, gae_lambda=0.
     """Return the steps taken, and the share of starts solved by then."""
     layout, goal = with_goal(text)
     make = partial(gym.make, "eigenrl/Maze-v0", layout=layout, max_episode_steps=LIMIT)
-    moves, samples, policy = make().unwrapped.moves, 0, None
+    moves = make().unwrapped.moves
+    samples = 0
+    policy = None
     if features or distance:
         data = explore(make(max_episode_steps=10), SAMPLES_PER_STATE * len(moves), goal, seed)
-        basis, samples = LaplacianBasis(32).fit(data), len(data)
+        basis = LaplacianBasis(32).fit(data)
+        samples = len(data)
     if features:
         policy = eigenrl.bases.sb3.policy_kwargs(basis)
 
@@ -96,17 +101,19 @@ def main():
     parser.add_argument("--recipes", nargs="+", choices=RECIPES, default=list(RECIPES))
     args = parser.parse_args()
     torch.set_num_threads(1)
-    print("| maze | cells | recipe | median steps | each seed's steps (share solved) | CPU s |")
-    print("| --- " * 6 + "|")
+    rows = []
     for name in args.mazes:
         for recipe in args.recipes:
-            start, text = time.process_time(), MAZES[name]
+            start = time.process_time()
+            text = MAZES[name]
             runs = [steps_to_solve(text, s, args.cap, **RECIPES[recipe]) for s in range(args.seeds)]
             median = np.median([steps if share >= 0.9 else np.inf for steps, share in runs])
             shown = f"{median:,.0f}" if np.isfinite(median) else f"over {args.cap:,}"
             each = ", ".join(f"{steps:,} ({share:.2f})" for steps, share in runs)
-            cells = name, text.count("."), recipe, shown, each, round(time.process_time() - start)
-            print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+            setting = {"maze": name, "cells": text.count("."), "recipe": recipe}
+            results = {"median steps": shown, "each seed's steps (share solved)": each}
+            rows.append(setting | results | {"CPU s": round(time.process_time() - start)})
+    print_table(rows)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ import numpy as np
 from basis_mazes import maze_graph
 
 from eigenrl import LaplacianBasis, collect
+from eigenrl.experiments.report import print_table
 
 PUBLISHED = {
     "GridMaze-19": 0.9989,
@@ -41,11 +42,12 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
     LaplacianBasis(11).fit(np.arange(400))  # Loads the compiled code.
-    print("| maze | published | ours, worst seed | collect, s | fit, s |\n" + "| --- " * 5 + "|")
+    rows = []
     for name, published in PUBLISHED.items():
         path = args.folder / f"{name}.txt"
         env = gym.make("eigenrl/Maze-v0", layout=path, max_episode_steps=50)
-        walk, runs = maze_graph(path).toarray() / 4, []
+        walk = maze_graph(path).toarray() / 4
+        runs = []
         for seed in range(args.seeds):
             start = time.process_time()
             data = collect(env, args.steps, seed=seed)
@@ -53,8 +55,10 @@ def main():
             basis = LaplacianBasis(11).fit(data)
             seconds = collected - start, time.process_time() - collected
             runs.append((mean_cosine(basis.transform(np.arange(len(walk))), walk), *seconds))
-        cosine, (_, collecting, fitting) = np.min(runs, axis=0)[0], np.median(runs, axis=0)
-        print(f"| {name} | {published:.4f} | {cosine:.6f} | {collecting:.2f} | {fitting:.3f} |")
+        _, collecting, fitting = np.median(runs, axis=0)
+        cosines = {"published": published, "ours, worst seed": f"{min(runs)[0]:.6f}"}
+        rows.append({"maze": name, **cosines, "collect, s": collecting, "fit, s": fitting})
+    print_table(rows)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ from scipy import sparse
 import eigenrl
 from eigenrl import LSPI, RPI, LaplacianBasis, TabularMDP, Transitions, bases, collect
 from eigenrl.envs.registration import MAZE, PENDULUM
+from eigenrl.experiments.report import print_table
 
 SMALL = SimpleNamespace(side=10, steps=1_000, learning=1_000, cube=3)
 LARGE = SimpleNamespace(side=300, steps=1_000_000, learning=30_000, cube=7)
@@ -146,6 +147,7 @@ CALLS = {
         "LaplacianShaping.step": lambda x: stepping(
             eigenrl.LaplacianShaping(x.maze, x.grid_basis, x.mdp.n_states - 1, 0.99)
         ),
+        "LaplacianBasis.plot": lambda x: partial(x.grid_basis.plot, env=x.maze),
         "policy_kwargs": lambda x: partial(bases.sb3.policy_kwargs, x.grid_basis),
         "solve": lambda x: partial(eigenrl.solve, x.mdp, 0.99),
         "solve, γ = 1": lambda x: partial(eigenrl.solve, x.mdp, 1.0),
@@ -247,28 +249,23 @@ def text(seconds):
     return f"{seconds * scale:.3g} {unit}"
 
 
-def row(*cells):
-    print("|", " | ".join(cells), "|", flush=True)
-
-
 def time_calls(wanted):
-    small, large = Inputs(SMALL), Inputs(LARGE)
-    print("| call | inputs | small | large |\n| --- | --- | --- | --- |")
+    inputs = {"small": Inputs(SMALL), "large": Inputs(LARGE)}
     for sizes, calls in CALLS.items():
         for name in filter(wanted, calls):
-            calls[name](small)()
-            row(name, sizes, *(text(seconds_of(calls[name](inputs))) for inputs in (small, large)))
+            calls[name](inputs["small"])()
+            times = {size: text(seconds_of(calls[name](x))) for size, x in inputs.items()}
+            yield {"call": name, "inputs": sizes, **times}
 
 
 def time_commands(wanted):
     Path("300x300.txt").write_text(layout(LARGE.side))
-    print("\n| command | time |\n| --- | --- |")
     for module in "gymnasium", "eigenrl":
         if wanted("import"):
             times = [process_seconds("-c", f"import {module}") for _ in range(7)]
-            row(f"`import {module}`", text(np.median(times)))
+            yield {"command": f"import {module}", "time": text(np.median(times))}
     for line in filter(wanted, (f"eigenrl {line}" for line in COMMANDS)):
-        row(f"`{line}`", text(process_seconds("-m", *line.split())))
+        yield {"command": line, "time": text(process_seconds("-m", *line.split()))}
 
 
 def main():
@@ -276,8 +273,8 @@ def main():
         return any(word in name for word in sys.argv[1:] or [""])
 
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        time_calls(wanted)
-        time_commands(wanted)
+        print_table(list(time_calls(wanted)))
+        print_table(list(time_commands(wanted)))
 
 
 if __name__ == "__main__":

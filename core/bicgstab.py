@@ -9,9 +9,8 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .arrays import FloatArray
+from .arrays import FloatArray, UInt32Array
 from .compiled import compiled, vectorized
 
 ROOM = 6
@@ -24,8 +23,8 @@ _fused = partial(compiled, fastmath={"contract"})
 class Triangle(NamedTuple):
     """Sparse rows. Unsigned indices spare compiled loops a test for negative ones."""
 
-    starts: NDArray[np.uint32]
-    columns: NDArray[np.uint32]
+    starts: UInt32Array
+    columns: UInt32Array
     weights: FloatArray
 
 

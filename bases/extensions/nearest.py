@@ -4,7 +4,7 @@ A scan of a thousand landmarks with SIMD instructions beats a k-d tree from thre
 and has no overhead for a single observation.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,24 +15,43 @@ from ...core.compiled import compiled, vectorized
 _FAR = 1e15  # Coordinates are clipped here, so that their squares fit a float32.
 
 
-def build_index(
-    states: FloatArray, scale: FloatArray
-) -> tuple[FloatArray, NDArray[np.float32], FloatArray]:
-    """Return the centre and scale, and the scaled landmarks by column and by row."""
+class LandmarkIndex(NamedTuple):
+    """Landmarks in the coordinates (row − `centre`) × `scale`.
+
+    Attributes:
+        points: (landmarks, size) coordinates.
+        columns: their transpose, in the precision that the scan works in.
+    """
+
+    centre: FloatArray
+    scale: FloatArray
+    points: FloatArray
+    columns: NDArray[np.float32]
+
+
+def build_index(states: FloatArray, scale: FloatArray) -> LandmarkIndex:
+    """Prepare (landmarks, size) `states`, of which there may be up to 2¹⁴, for searches."""
     centre = np.median(states, axis=0)
-    points = np.clip((states - centre) * scale, -_FAR, _FAR)
+    points = np.ascontiguousarray(np.clip((states - centre) * scale, -_FAR, _FAR))
     columns = np.ascontiguousarray(points.T, dtype=np.float32)
-    return np.array([centre, scale]), columns, np.ascontiguousarray(points)
+    return LandmarkIndex(centre, np.array(scale, dtype=np.float64), points, columns)
 
 
 @vectorized
-def _search(frame: Any, columns: Any, row: Any, point: Any, squares: Any, found: Any) -> None:
+def _search(
+    index: LandmarkIndex,
+    row: FloatArray,
+    point: FloatArray,
+    squares: NDArray[np.float32],
+    found: IntArray,
+) -> None:
     """Fill `point` with the scaled `row`, and `found` with its nearest landmarks, in order."""
+    centre, scale, _, columns = index
     size, n = columns.shape
     for j in range(n):
         squares[j] = 0.0
     for axis in range(size):
-        point[axis] = min(max((row[axis] - frame[0, axis]) * frame[1, axis], -_FAR), _FAR)
+        point[axis] = min(max((row[axis] - centre[axis]) * scale[axis], -_FAR), _FAR)
         coordinate = np.float32(point[axis])
         for j in range(n):
             difference = columns[axis, j] - coordinate
@@ -55,33 +74,37 @@ def _search(frame: Any, columns: Any, row: Any, point: Any, squares: Any, found:
 
 
 @compiled
-def nearest_vertices(frame: Any, columns: Any, points: Any, rows: Any, count: int) -> IntArray:
+def nearest_landmarks(index: LandmarkIndex, rows: FloatArray, count: int) -> IntArray:
     """Return the `count` nearest landmarks of each row."""
     found = np.empty((len(rows), count), dtype=np.int64)
-    point, squares = np.empty(len(columns)), np.empty(len(points), dtype=np.float32)
+    point = np.empty(len(index.centre))
+    squares = np.empty(len(index.points), dtype=np.float32)
     for i in range(len(rows)):
-        _search(frame, columns, rows[i], point, squares, found[i])
+        _search(index, rows[i], point, squares, found[i])
     return found
 
 
 @vectorized
 def neighbor_mean(
-    frame: Any, columns: Any, points: Any, rows: Any, count: int, sigma: float, table: Any
+    index: LandmarkIndex, rows: FloatArray, count: int, sigma: float, table: FloatArray
 ) -> FloatArray:
     """Average `table` over each row's neighbours; a `sigma` of 0 selects the continuous weights."""
     means = np.zeros((len(rows), table.shape[1]))
-    point, squares = np.empty(len(columns)), np.empty(len(points), dtype=np.float32)
-    found = np.empty(min(count + (sigma == 0), len(points)), dtype=np.int64)
+    point = np.empty(len(index.centre))
+    squares = np.empty(len(index.points), dtype=np.float32)
+    found = np.empty(min(count + (sigma == 0), len(squares)), dtype=np.int64)
     weights = np.empty(len(found))
     for i in range(len(rows)):
-        _search(frame, columns, rows[i], point, squares, found)
-        nearest, farthest = np.inf, 0.0
+        _search(index, rows[i], point, squares, found)
+        nearest = np.inf
+        farthest = 0.0
         for rank in range(len(found)):
             square = 0.0
             for axis in range(len(point)):
-                square += (points[found[rank], axis] - point[axis]) ** 2
+                square += (index.points[found[rank], axis] - point[axis]) ** 2
             weights[rank] = square
-            nearest, farthest = min(nearest, square), max(farthest, square)
+            nearest = min(nearest, square)
+            farthest = max(farthest, square)
         total = 0.0
         for rank in range(len(found)):
             if sigma > 0:
@@ -92,17 +115,19 @@ def neighbor_mean(
                 weights[rank] = 1.0
             total += weights[rank]
         for rank in range(len(found)):
-            weight, vertex = weights[rank] / total, found[rank]
+            weight = weights[rank] / total
+            vertex = found[rank]
             for column in range(table.shape[1]):
                 means[i, column] += weight * table[vertex, column]
     return means
 
 
 @vectorized
-def farthest_points(columns: Any, count: int) -> IntArray:
+def farthest_points(columns: FloatArray, count: int) -> IntArray:
     """Pick up to `count` distinct points of (size, n) `columns`, each farthest from the others."""
     size, n = columns.shape
-    gaps, squares = np.full(n, np.inf), np.zeros(n)
+    gaps = np.full(n, np.inf)
+    squares = np.zeros(n)
     chosen = np.zeros(count, dtype=np.int64)
     for rank in range(1, count):
         for axis in range(size):
@@ -111,18 +136,21 @@ def farthest_points(columns: Any, count: int) -> IntArray:
                 squares[j] += (columns[axis, j] - coordinate) ** 2
         widest = 0.0
         for j in range(n):
-            gaps[j], squares[j] = min(gaps[j], squares[j]), 0.0
+            gaps[j] = min(gaps[j], squares[j])
+            squares[j] = 0.0
             if gaps[j] > widest:
-                widest, chosen[rank] = gaps[j], j
+                widest = gaps[j]
+                chosen[rank] = j
         if widest == 0:
             return chosen[:rank]
     return chosen
 
 
 @compiled
-def spaced_points(points: Any, spacing: float, limit: int) -> IntArray:
+def spaced_points(points: FloatArray, spacing: float, limit: int) -> IntArray:
     """Keep, in order, each point farther than `spacing` from all kept; stop at `limit` points."""
-    kept, count = np.empty(limit, dtype=np.int64), 0
+    kept = np.empty(limit, dtype=np.int64)
+    count = 0
     for i in range(len(points)):
         for rank in range(count - 1, -1, -1):
             square = 0.0

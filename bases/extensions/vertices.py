@@ -113,7 +113,7 @@ class Lookup:
 class NeighborMean:
     """A weighted mean over the nearest vertices.
 
-    Attributes:
+    Args:
         states: (vertices, size) rows.
         scale: multiplies each column's differences before distances are taken.
         n_neighbors: how many vertices take part.
@@ -137,7 +137,8 @@ class NeighborMean:
             )
         self._count = min(check_count("n_neighbors", self.n_neighbors), n)
         self._index = nearest.build_index(self.states, self.scale)
-        self._mean, self._nearest = nearest.neighbor_mean, nearest.nearest_vertices
+        self._mean = nearest.neighbor_mean
+        self._nearest = nearest.nearest_landmarks
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.states, self.scale, self.n_neighbors, self.sigma)
@@ -145,7 +146,7 @@ class NeighborMean:
     def nearest(self, rows: FloatArray, count: int = 1) -> IntArray:
         """Return the `count` nearest vertices of each row, nearest first."""
         return self._nearest(
-            *self._index, rows_like(self.states, rows), min(count, len(self.states))
+            self._index, rows_like(self.states, rows), min(count, len(self.states))
         )
 
     def interpolate(self, table: FloatArray, rows: FloatArray) -> FloatArray:
@@ -154,7 +155,7 @@ class NeighborMean:
             raise ValueError(f"table has shape {table.shape} for {len(self.states)} vertices")
         table = np.ascontiguousarray(table, dtype=np.float64)
         sigma = float(self.sigma or 0.0)
-        return self._mean(*self._index, rows_like(self.states, rows), self._count, sigma, table)
+        return self._mean(self._index, rows_like(self.states, rows), self._count, sigma, table)
 
     def to_state(self) -> State:
         """Return what `from_state` needs."""

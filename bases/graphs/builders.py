@@ -30,7 +30,7 @@ class GraphBuilder(Protocol):
 class TransitionGraph:
     """A vertex for each state seen, and an edge for each transition seen.
 
-    Attributes:
+    Args:
         loops: "seen" weighs a loop like any edge, as in the paper. "balanced" gives it whatever
             brings the vertex up to the others' out-degree, so a corner's two walls count twice.
             With binary weights, ψ is then uniform wherever moves can be undone, and the directed

@@ -11,7 +11,7 @@ from .perron import random_walk
 from .weights import Matrix, check_weights
 
 _BACKWARD = 0.01  # An edge seen one way only may have a way back that was never tried.
-_SHALLOW = 128
+_SHALLOW = 128  # Up to this depth, iterating is cheap; beyond it, a factor is sparse.
 
 
 def eccentricity(weights: Matrix, vertex: int) -> int:

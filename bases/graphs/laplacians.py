@@ -1,7 +1,7 @@
 """Symmetric Laplacians of directed graphs, held as sparse plus low rank."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +9,7 @@ from scipy import sparse
 from ...core.arrays import FloatArray
 from ...core.checks import check_fraction, check_memory
 from .perron import random_walk, stationary
-from .weights import Matrix, check_weights, entry_rows, row_sums, with_entries
+from .weights import Matrix, Weights, check_weights, entry_rows, row_sums, with_entries
 
 SYMMETRIZATIONS = ("directed", "average", "coupling", "cocitation")
 Normalization: TypeAlias = bool | Literal["random_walk"]
@@ -54,7 +54,7 @@ class Laplacian:
 
 
 def graph_laplacian(
-    weights: Any,
+    weights: Weights,
     symmetrization: str = "directed",
     normalized: Normalization = False,
     teleport: float = 0.01,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,8 +14,11 @@ from .builders import StateGraph, balance_loops
 from .samples import Samples, as_samples
 from .weights import Matrix, edge_weights, entry_rows, with_entries
 
-_FAINT = 0.05  # The weight between neighbours that no step joins.
-_STEP_SHARE = 0.1  # The weight of all steps, beside that of all neighbours.
+# The weight between neighbours that no step joins. More leaks through walls; less splits a graph of
+# scarce data into pieces.
+_FAINT = 0.05
+# The weight of all steps, beside that of all neighbours. More follows the dynamics, but is rougher.
+_STEP_SHARE = 0.1
 # A step's share that goes its own way. With more, ψ drains to where episodes end.
 _FORWARD = 0.8
 
@@ -29,7 +31,7 @@ class LandmarkGraph:
     near each other but never linked by a step, as across a gap, get only a faint edge. A cloud of
     points with no steps gets the graph of nearest neighbours.
 
-    Attributes:
+    Args:
         n_landmarks: the number of vertices, if the data has as many distinct observations.
         n_neighbors: the landmarks over which a new observation's features are averaged.
     """
@@ -49,7 +51,7 @@ class LandmarkGraph:
         n = len(extension.states)
         neighbors = extension.nearest(extension.states, self.n_neighbors + 1)
         near = _links(np.repeat(np.arange(n), neighbors.shape[1]), neighbors.ravel(), n)
-        weights: Any = (near + near.T) / 2
+        weights = sparse.csr_array(near + near.T) / 2
         if data.next_observations is not None:
             sources = extension.nearest(data.observations)[:, 0]
             steps = _links(sources, extension.nearest(data.next_observations)[:, 0], n)
@@ -59,7 +61,8 @@ class LandmarkGraph:
     def _landmarks(self, points: FloatArray) -> NeighborMean:
         from ..extensions.nearest import farthest_points
 
-        count, rng = int(self.n_landmarks), np.random.default_rng(0)
+        count = int(self.n_landmarks)
+        rng = np.random.default_rng(0)
         # Spreading landmarks over a small sample keeps most of them where the data is, not on its
         # outliers. A larger one is for data that repeats a few observations.
         for size in (4 * count, 256 * count):
@@ -71,20 +74,21 @@ class LandmarkGraph:
         return NeighborMean(sample[chosen], scale, self.n_neighbors)
 
 
-def _combine(near: Matrix, steps: Any) -> Any:
+def _combine(near: Matrix, steps: Matrix) -> Matrix:
     """Keep the neighbours that steps join, directly or through a third, and add the steps."""
     joined = sparse.csr_array(steps + steps.T + sparse.eye_array(near.shape[0]))
     shared = joined[entry_rows(near)].multiply(joined[near.indices]).sum(axis=1)
     confirmed = with_entries(near, near.data * np.where(shared > 0, 1.0, _FAINT))
     # Long steps scatter over many landmarks; at full weight they would make the features rough.
     share = min(1.0, _STEP_SHARE * near.nnz / steps.nnz)
-    return confirmed + share * (_FORWARD * steps + (1 - _FORWARD) * steps.T)
+    return sparse.csr_array(confirmed + share * (_FORWARD * steps + (1 - _FORWARD) * steps.T))
 
 
-def _even_degrees(weights: Any) -> Matrix:
+def _even_degrees(weights: Matrix) -> Matrix:
     """Drop the loops and even out the degrees, or eigenvectors would pile up where they are low."""
     even = sparse.csr_array(weights)
-    sources, n = entry_rows(even), even.shape[0]
+    sources = entry_rows(even)
+    n = even.shape[0]
     even.data[sources == even.indices] = 0.0
     for _ in range(3):
         degrees = np.bincount(sources, even.data, n) + np.bincount(even.indices, even.data, n)
@@ -113,7 +117,7 @@ class PrunedNeighborGraph:
     pruned unless some action moves that way. An action's effect at a vertex is that of the nearest
     sample that took it. New observations get the Nyström extension's kernel mean.
 
-    Attributes:
+    Args:
         scale: multiplies each column's differences; the paper's pendulum has (3, 1).
         spacing: the least distance between two vertices.
         n_neighbors: the edges out of a vertex before pruning.

@@ -13,7 +13,8 @@ from .weights import Matrix, Weights, check_weights, entry_rows, row_sums, with_
 
 _DENSE_SIZE = 256
 _ELIMINATION_SIZE = 4096
-_MOST_VISITS = 2e9  # To one vertex by one walk. Rounding errors grow in proportion.
+_SAFE_TELEPORT = 1e-9
+_MOST_VISITS = 1e11  # The visits from all vertices are the condition number of the system.
 
 
 def perron_vector(weights: Weights, teleport: float = 0.01) -> FloatArray:
@@ -42,24 +43,28 @@ def stationary(walk: Matrix, teleport: float) -> FloatArray:
         mass += teleport * mass.mean()
     else:
         # Every jump lands uniformly, so ψ is proportional to the visits between two jumps.
-        mass = _visits(walk, np.ones(walk.shape[0]), teleport)
+        (mass,) = _visits(walk, teleport)
     return np.asarray(mass / mass.sum())
 
 
-def _visits(walk: Matrix, starts: FloatArray, teleport: float = 0.0) -> FloatArray:
-    """Return the expected visits to each vertex before the walk jumps, or finds no edge out."""
+def _visits(walk: Matrix, teleport: float, *others: FloatArray) -> list[FloatArray]:
+    """Return the expected visits to each vertex before the walk jumps, or finds no edge out.
+
+    The first result is for one walk from each vertex, and the rest are for the `others` starts.
+    """
+    starts = [np.ones(walk.shape[0]), *others]
     leaky_walk = with_entries(walk, (1 - teleport) * walk.data)
     with suppress(RuntimeError, np.linalg.LinAlgError):  # Rounding can make the system singular.
-        visits = _solve_visits(leaky_walk, starts)
-        if np.abs(visits).max() <= _MOST_VISITS * starts.sum():
-            return np.maximum(visits, starts)
-    if len(starts) <= _ELIMINATION_SIZE:
+        visits = [_solve_visits(leaky_walk, each) for each in starts]
+        if teleport >= _SAFE_TELEPORT or np.abs(visits[0]).max() <= _MOST_VISITS:
+            return list(map(np.maximum, visits, starts))
+    if walk.shape[0] <= _ELIMINATION_SIZE:
         leaks = np.where(row_sums(walk) > 0, teleport, 1.0)
         with suppress(FloatingPointError), np.errstate(all="raise", under="ignore"):
-            return _eliminate_visits(leaky_walk.toarray(), leaks, starts.copy())
+            return list(_eliminate_visits(leaky_walk.toarray(), leaks, np.array(starts)))
     raise ValueError(
         "the walk leaves some part of the graph too rarely for its stationary distribution to be "
-        "found; set teleport to 1e-9 or more"
+        f"found; set teleport to {_SAFE_TELEPORT} or more"
     )
 
 
@@ -77,17 +82,17 @@ def _solve_visits(leaky_walk: Matrix, starts: FloatArray) -> FloatArray:
 
 
 def _eliminate_visits(moves: FloatArray, leaks: FloatArray, visits: FloatArray) -> FloatArray:
-    """Turn starts into `visits` in place, with no subtraction (Grassmann, Taksar and Heyman)."""
-    for vertex in reversed(range(len(visits))):
+    """Turn rows of starts into `visits`, with no subtraction (Grassmann, Taksar and Heyman)."""
+    for vertex in reversed(range(len(moves))):
         leaving = leaks[vertex] + moves[vertex, :vertex].sum()
-        visits[vertex] /= leaving
+        visits[:, vertex] /= leaving
         moves[:vertex, vertex] /= leaving
         sources = np.flatnonzero(moves[:vertex, vertex])
         moves[sources, :vertex] += np.outer(moves[sources, vertex], moves[vertex, :vertex])
         leaks[sources] += moves[sources, vertex] * leaks[vertex]
-        visits[:vertex] += visits[vertex] * moves[vertex, :vertex]
-    for vertex in range(len(visits)):
-        visits[vertex] += visits[:vertex] @ moves[:vertex, vertex]
+        visits[:, :vertex] += np.outer(visits[:, vertex], moves[vertex, :vertex])
+    for vertex in range(len(moves)):
+        visits[:, vertex] += visits[:, :vertex] @ moves[:vertex, vertex]
     return visits
 
 
@@ -100,15 +105,16 @@ def _long_run_mass(walk: Matrix) -> FloatArray:
     closed[labels[sources]] = True
     closed[labels[sources[labels[sources] != labels[walk.indices]]]] = False
     if not closed.any():
-        return _visits(walk, np.ones(n))
+        return _visits(walk, 0.0)[0]
 
     # Cut the walk at one root in each closed class. A much visited root keeps the system well
     # conditioned even where ψ spans hundreds of orders of magnitude.
-    ranking = np.argsort(-stationary(walk, 1e-9), kind="stable")
+    ranking = np.argsort(-stationary(walk, _SAFE_TELEPORT), kind="stable")
     roots = ranking[np.unique(labels[ranking], return_index=True)[1][closed]]
     is_root = np.isin(np.arange(n), roots)
     cut = with_entries(walk, np.where(is_root[sources], 0.0, walk.data))
-    excursion = np.where(closed[labels], _visits(cut, is_root @ walk), 0.0)
+    from_all, from_roots = _visits(cut, 0.0, is_root @ walk)
+    excursion = np.where(closed[labels], from_roots, 0.0)
     share = np.zeros(n_classes)
-    share[closed] = _visits(cut, np.ones(n))[roots] / np.bincount(labels, excursion)[closed]
+    share[closed] = from_all[roots] / np.bincount(labels, excursion)[closed]
     return np.asarray(excursion * share[labels])

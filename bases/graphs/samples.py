@@ -100,13 +100,17 @@ def column_ranges(space: Space[Any]) -> tuple[FloatArray, FloatArray]:
         parts = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
         low, high = np.hstack([column_ranges(part) for part in parts])
     elif isinstance(space, spaces.Box):
-        low, high = space.low, space.high
+        low = space.low
+        high = space.high
     elif isinstance(space, spaces.Discrete):
-        low, high = space.start, int(space.start) + int(space.n) - 1
+        low = space.start
+        high = int(space.start) + int(space.n) - 1
     elif isinstance(space, spaces.MultiDiscrete):
-        low, high = space.start, space.start + (space.nvec - 1)
+        low = space.start
+        high = space.start + (space.nvec - 1)
     else:
-        low, high = np.zeros(space.shape or ()), np.ones(space.shape or ())
+        low = np.zeros(space.shape or ())
+        high = np.ones(space.shape or ())
     return np.ravel(low).astype(np.float64), np.ravel(high).astype(np.float64)
 
 

@@ -1,7 +1,5 @@
 """How smooth a function is on a graph, and how well a basis holds it."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -34,7 +32,7 @@ def sobolev_norm(laplacian: Laplacian, function: ArrayLike) -> float:
     return float(np.sqrt(values**2 @ laplacian.degrees + dirichlet_sum(laplacian, values)))
 
 
-def project(features: Any, function: ArrayLike) -> FloatArray:
+def project(features: ArrayLike, function: ArrayLike) -> FloatArray:
     """Return the least-squares approximation of `function` by the columns of `features`, (n, k).
 
     >>> project([[1.0], [1.0]], [0.0, 3.0]).round(6).tolist()

@@ -4,9 +4,8 @@ The paper's power method needs 3,000 passes over the edges at η = 0.99; this ne
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...core.arrays import FloatArray
+from ...core.arrays import FloatArray, Int32Array, UInt32Array
 from ...core.bicgstab import ROOM, SplitSystem, Triangle, bicgstab, forward_sweep
 from ...core.compiled import compiled
 from .weights import Matrix
@@ -46,7 +45,7 @@ def iterate_visits(walk: Matrix, starts: FloatArray) -> FloatArray | None:
 
 @compiled
 def _inflows(
-    starts: NDArray[np.uint32], targets: NDArray[np.int32], values: FloatArray, leaving: FloatArray
+    starts: UInt32Array, targets: Int32Array, values: FloatArray, leaving: FloatArray
 ) -> tuple[Triangle, Triangle]:
     """Return the edges into each vertex from earlier ones and from later ones, over `leaving`."""
     n = len(leaving)

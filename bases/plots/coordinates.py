@@ -54,7 +54,8 @@ def free_coordinates(columns: list[Coordinate]) -> list[Coordinate]:
     free = {index: column for index, column in enumerate(columns) if np.ptp(column.values)}
     bounded = [index for index in free if np.abs(free[index].values).max() <= 1]
     for first, second in itertools.combinations(bounded, 2):
-        cosine, sine = columns[first], columns[second]
+        cosine = columns[first]
+        sine = columns[second]
         circular = np.allclose(np.hypot(cosine.values, sine.values), 1, atol=1e-4)
         if circular and free.get(first) is cosine and free.get(second) is sine:
             label = f"angle of ({cosine.label},\n{sine.label})"

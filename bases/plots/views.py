@@ -85,7 +85,8 @@ class PlaneView:
 
 
 def _pixel_centres(values: FloatArray) -> FloatArray:
-    low, high = values.min(), values.max()
+    low = values.min()
+    high = values.max()
     if high - low < _PIXELS - 2 and ((values - low) % 1 == 0).all():
         return np.arange(low, max(high, low + 1) + 0.5)
     return np.linspace(low, high, _PIXELS)

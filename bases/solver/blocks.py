@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.arrays import FloatArray
 from ...core.compiled import vectorized
 
 BLOCK = 4
@@ -12,7 +13,7 @@ _u: Any = np.uint64
 
 
 @vectorized
-def overlaps(block: Any, rows: Any) -> Any:
+def overlaps(block: FloatArray, rows: FloatArray) -> FloatArray:
     """Return `block @ rows.T`, for one or more blocks."""
     count, n = rows.shape
     result = np.zeros((len(block), count + 1))
@@ -33,7 +34,7 @@ def overlaps(block: Any, rows: Any) -> Any:
 
 
 @vectorized
-def subtract(block: Any, weights: Any, rows: Any) -> None:
+def subtract(block: FloatArray, weights: FloatArray, rows: FloatArray) -> None:
     """Take `weights @ rows` from one or more blocks, in place."""
     count, n = rows.shape
     for start in range(0, n, _CHUNK):
@@ -51,7 +52,7 @@ def subtract(block: Any, weights: Any, rows: Any) -> None:
                     block[i + 3, k] = block[i + 3, k] - d * p - h * q
 
 
-def project_out(block: Any, rows: Any) -> Any:
+def project_out(block: FloatArray, rows: FloatArray) -> FloatArray:
     """Remove the orthonormal `rows` from the blocks in place, and return the overlaps."""
     weights = overlaps(block, rows)
     subtract(block, weights, rows)
@@ -59,14 +60,16 @@ def project_out(block: Any, rows: Any) -> Any:
 
 
 @vectorized
-def normalize(block: Any, gram: Any, least: float) -> tuple[Any, float, float]:
+def normalize(block: FloatArray, gram: FloatArray, least: float) -> tuple[FloatArray, float, float]:
     """Overwrite a block with orthonormal rows Q, by the Cholesky factor of its `gram` matrix.
 
     Return the B for which it was BᵀQ, and bounds on B's least and largest singular values. B's
     diagonal is kept above `least` and above rounding, so dependent rows come out short, not NaN.
     """
-    upper, inverse = np.zeros((BLOCK, BLOCK)), np.zeros((BLOCK, BLOCK))
-    trace, inverse_square = gram[0, 0] + gram[1, 1] + gram[2, 2] + gram[3, 3], 0.0
+    upper = np.zeros((BLOCK, BLOCK))
+    inverse = np.zeros((BLOCK, BLOCK))
+    trace = gram[0, 0] + gram[1, 1] + gram[2, 2] + gram[3, 3]
+    inverse_square = 0.0
     for i in range(BLOCK):
         for j in range(i, BLOCK):
             rest = gram[i, j]

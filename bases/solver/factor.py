@@ -1,7 +1,7 @@
 """The LDLᵀ factor of a sparse symmetric matrix, which solves for four right-hand sides at once.
 
-SciPy's SuperLU does twice the arithmetic on a symmetric matrix, cannot tell the fill in advance,
-and reads its factors once for every right-hand side.
+It is supernodal and left-looking, after Ng and Peyton. QDLDL works a column at a time, which is
+slower on large surfaces, and neither it nor SuperLU can tell the fill in advance.
 
 The factor is a sequence of panels. Panel p holds the columns from `firsts[p]`, row by row from
 `offsets[p]`: first their own square, then the rows listed from `rows[row_starts[p]]`. Indices are
@@ -11,8 +11,9 @@ unsigned where that lets a loop use SIMD instructions.
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ...core.arrays import FloatArray
+from ...core.arrays import BoolArray, FloatArray, Int32Array, IntArray, UInt32Array
 from ...core.compiled import compiled, vectorized
 from ..graphs.weights import Matrix
 from .symbolic import MAX_WIDTH, panel_rows
@@ -24,54 +25,64 @@ _u: Any = np.uint64
 class Pattern(NamedTuple):
     """The places of a factor's entries."""
 
-    firsts: Any
-    row_starts: Any
-    rows: Any
-    offsets: Any
-    panel_of: Any
+    firsts: IntArray
+    row_starts: IntArray
+    rows: UInt32Array
+    offsets: IntArray
+    panel_of: Int32Array
 
 
-def factor_pattern(matrix: Matrix, is_first: Any) -> Pattern:
+class Factor(NamedTuple):
+    """The entries of L, in the places of a `Pattern`, and the diagonal of D."""
+
+    entries: FloatArray
+    pivots: FloatArray
+
+
+def factor_pattern(matrix: Matrix, is_first: BoolArray) -> Pattern:
     """Lay out the factor of an ordered matrix, whose panels start where `is_first` says."""
     firsts = np.flatnonzero(is_first)
     panel_of = np.cumsum(is_first[:-1], dtype=np.int32) - 1
     heights = np.zeros(len(firsts) - 1, np.int64)
     panel_rows(matrix.indptr, matrix.indices, panel_of, heights, np.empty(0, np.uint32))
-    row_starts, widths = np.concatenate([[0], heights.cumsum()]), np.diff(firsts)
+    row_starts = np.concatenate([[0], heights.cumsum()])
+    widths = np.diff(firsts)
     rows = np.empty(row_starts[-1], np.uint32)
     panel_rows(matrix.indptr, matrix.indices, panel_of, row_starts[:-1].copy(), rows)
     offsets = np.concatenate([[0], (widths * (widths + heights)).cumsum()])
     return Pattern(firsts, row_starts, rows, offsets, panel_of)
 
 
-def factorize(matrix: Matrix, shift: float, pattern: Pattern) -> tuple[FloatArray, FloatArray]:
-    """Return the entries of L and the diagonal of D for `matrix` − `shift`, with no pivoting."""
-    entries, pivots = np.zeros(pattern.offsets[-1]), np.empty(matrix.shape[0])
-    _factorize(matrix.indptr, matrix.indices, matrix.data, shift, *pattern, entries, pivots)
-    return entries, pivots
+def factorize(matrix: Matrix, shift: float, pattern: Pattern) -> Factor:
+    """Return the factor of `matrix` − `shift`, with no pivoting."""
+    factor = Factor(np.zeros(pattern.offsets[-1]), np.empty(matrix.shape[0]))
+    _factorize(matrix.indptr, matrix.indices, matrix.data, shift, pattern, factor)
+    return factor
 
 
 @compiled
 def _factorize(
-    starts: Any,
-    targets: Any,
-    values: Any,
+    starts: Int32Array,
+    targets: Int32Array,
+    values: FloatArray,
     shift: float,
-    firsts: Any,
-    row_starts: Any,
-    rows: Any,
-    offsets: Any,
-    panel_of: Any,
-    entries: Any,
-    pivots: Any,
+    pattern: Pattern,
+    factor: Factor,
 ) -> None:
     """Work left to right. A finished panel waits in the queue of the next that it changes."""
-    n, count = len(pivots), len(firsts) - 1
-    queues, links = np.full(count, -1, np.int32), np.empty(count, np.int32)
-    cursors, where = row_starts.copy(), np.empty(n, np.uint64)
-    scaled, product = np.empty(MAX_WIDTH * MAX_WIDTH), np.empty(MAX_WIDTH * n)
+    firsts, row_starts, rows, offsets, panel_of = pattern
+    entries, pivots = factor
+    n = len(pivots)
+    count = len(firsts) - 1
+    queues = np.full(count, -1, np.int32)
+    links = np.empty(count, np.int32)
+    cursors = row_starts.copy()
+    where = np.empty(n, np.uint64)
+    scaled = np.empty(MAX_WIDTH * MAX_WIDTH)
+    product = np.empty(MAX_WIDTH * n)
     for panel in range(count):
-        first, width = firsts[panel], firsts[panel + 1] - firsts[panel]
+        first = firsts[panel]
+        width = firsts[panel + 1] - firsts[panel]
         height = width + row_starts[panel + 1] - row_starts[panel]
         for place in range(height):
             row = first + place if place < width else rows[row_starts[panel] + place - width]
@@ -88,7 +99,8 @@ def _factorize(
                 source = panel
             else:
                 top = bottom = cursors[source]
-                end, depth = row_starts[source + 1], firsts[source + 1] - firsts[source]
+                end = row_starts[source + 1]
+                depth = firsts[source + 1] - firsts[source]
                 while bottom < end and rows[bottom] < first + width:
                     bottom += 1
                 offset = offsets[source + 1] - (end - top) * depth
@@ -99,7 +111,8 @@ def _factorize(
             following = links[source]
             if cursors[source] < row_starts[source + 1]:
                 target = panel_of[rows[cursors[source]]]
-                links[source], queues[target] = queues[target], source
+                links[source] = queues[target]
+                queues[target] = source
             if source == panel:
                 break
             source = following
@@ -107,7 +120,13 @@ def _factorize(
 
 @vectorized
 def _multiply(
-    entries: Any, pivots: Any, scaled: Any, product: Any, offset: int, first: int, shape: Any
+    entries: FloatArray,
+    pivots: FloatArray,
+    scaled: FloatArray,
+    product: FloatArray,
+    offset: int,
+    first: int,
+    shape: tuple[int, int, int],
 ) -> None:
     """Set `product` to A D Bᵀ, for the rows A from `offset` on and the first few of them, B."""
     height, width, depth = shape
@@ -129,7 +148,14 @@ def _multiply(
 
 @compiled
 def _subtract(
-    entries: Any, product: Any, rows: Any, where: Any, top: int, bottom: int, end: int, first: int
+    entries: FloatArray,
+    product: FloatArray,
+    rows: UInt32Array,
+    where: NDArray[np.uint64],
+    top: int,
+    bottom: int,
+    end: int,
+    first: int,
 ) -> None:
     width = bottom - top
     for i in range(end - top):
@@ -140,7 +166,13 @@ def _subtract(
 
 @vectorized
 def _eliminate(
-    entries: Any, pivots: Any, scaled: Any, offset: int, first: int, width: int, height: int
+    entries: FloatArray,
+    pivots: FloatArray,
+    scaled: FloatArray,
+    offset: int,
+    first: int,
+    width: int,
+    height: int,
 ) -> None:
     """Factorize a panel to which every earlier one has been applied."""
     for i in range(height):
@@ -152,23 +184,27 @@ def _eliminate(
             if j == i:
                 pivots[first + j] = total
             else:
-                scaled[j], entries[row + _u(j)] = total, total / pivots[_u(first + j)]
+                scaled[j] = total
+                entries[row + _u(j)] = total / pivots[_u(first + j)]
 
 
 @vectorized
-def solve(
-    firsts: Any, row_starts: Any, rows: Any, offsets: Any, entries: Any, pivots: Any, block: Any
-) -> None:
+def solve(pattern: Pattern, factor: Factor, block: FloatArray) -> None:
     """Overwrite the four rows of `block` with the solutions for them."""
+    firsts, row_starts, rows, offsets, _ = pattern
+    entries, pivots = factor
     w, x, y, z = block[0], block[1], block[2], block[3]
     for panel in range(len(firsts) - 1):
-        first, width = _u(firsts[panel]), _u(firsts[panel + 1] - firsts[panel])
-        entry, below = _u(offsets[panel]), _u(row_starts[panel]) - width
+        first = _u(firsts[panel])
+        width = _u(firsts[panel + 1] - firsts[panel])
+        entry = _u(offsets[panel])
+        below = _u(row_starts[panel]) - width
         for i in range(_u(1), _u(row_starts[panel + 1]) - below):
             entry += width
             a = b = c = d = 0.0
             for k in range(min(i, width)):
-                value, j = entries[entry + k], first + k
+                value = entries[entry + k]
+                j = first + k
                 a, b, c, d = a + value * w[j], b + value * x[j], c + value * y[j], d + value * z[j]
             j = first + i if i < width else _u(rows[below + i])
             w[j], x[j], y[j], z[j] = w[j] - a, x[j] - b, y[j] - c, z[j] - d
@@ -176,15 +212,19 @@ def solve(
         value = 1 / pivots[j]
         w[j], x[j], y[j], z[j] = w[j] * value, x[j] * value, y[j] * value, z[j] * value
     for panel in range(len(firsts) - 2, -1, -1):
-        first, width = _u(firsts[panel]), _u(firsts[panel + 1] - firsts[panel])
-        entry, below = _u(offsets[panel + 1]), _u(row_starts[panel]) - width
+        first = _u(firsts[panel])
+        width = _u(firsts[panel + 1] - firsts[panel])
+        entry = _u(offsets[panel + 1])
+        below = _u(row_starts[panel]) - width
         i = _u(row_starts[panel + 1]) - below
         while i > 1:
-            i, entry = i - _u(1), entry - width
+            i = i - _u(1)
+            entry = entry - width
             j = first + i if i < width else _u(rows[below + i])
             a, b, c, d = w[j], x[j], y[j], z[j]
             for k in range(min(i, width)):
-                value, j = entries[entry + k], first + k
+                value = entries[entry + k]
+                j = first + k
                 w[j] -= value * a
                 x[j] -= value * b
                 y[j] -= value * c

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import dgemm
 
-from ...core.arrays import FloatArray
+from ...core.arrays import BoolArray, FloatArray, Int32Array, UInt32Array
 from ...core.compiled import compiled
 from ..graphs.laplacians import Laplacian
 from .blocks import overlaps, subtract
-from .factor import factor_pattern, factorize, solve
+from .factor import Factor, factor_pattern, factorize, solve
 from .ordering import minimum_degree
 from .symbolic import panel_order, permute
 
@@ -29,9 +29,10 @@ class Window(NamedTuple):
     high: float
 
 
-def reordered(laplacian: Laplacian, order: Any) -> Laplacian:
+def reordered(laplacian: Laplacian, order: Int32Array) -> Laplacian:
     """Return the Laplacian whose vertex i is `order[i]`."""
-    matrix, places = laplacian.sparse, np.empty_like(order)
+    matrix = laplacian.sparse
+    places = np.empty_like(order)
     places[order] = np.arange(len(order))
     parts = permute(matrix.indptr, matrix.indices, matrix.data, order, places)
     jumps = None if laplacian.jumps is None else laplacian.jumps.take(order, axis=1)
@@ -39,13 +40,15 @@ def reordered(laplacian: Laplacian, order: Any) -> Laplacian:
 
 
 class Inverse:
-    """(L − shift)⁻¹, by a factor of the sparse part and Woodbury's identity for the jumps."""
+    """Shift and invert: (L − shift)⁻¹, by a factor of the sparse part and Woodbury's identity."""
 
-    def __init__(self, laplacian: Laplacian, places: Any, is_first: Any) -> None:
+    def __init__(self, laplacian: Laplacian, places: Int32Array, is_first: BoolArray) -> None:
         self.order = np.empty_like(places)
         self.order[places] = np.arange(len(places))
-        self._laplacian = reordered(laplacian, self.order)
-        self._pattern = factor_pattern(self._laplacian.sparse, is_first)
+        ordered = reordered(laplacian, self.order)
+        self._matrix = ordered.sparse
+        self._jumps = ordered.jumps
+        self._pattern = factor_pattern(self._matrix, is_first)
         self._move(laplacian.floor * (1 - 1e-8) - 1e-12)
 
     @classmethod
@@ -58,17 +61,26 @@ class Inverse:
         pivots, owners = minimum_degree(matrix.indptr, matrix.indices, hub, max_work, max_fill)
         return cls(laplacian, *panel_order(pivots, owners)) if len(pivots) else None
 
+    def _factorize(self) -> FloatArray:
+        """Factorize at `shift`, and return the pivots."""
+        self._factor = Factor(np.empty(0), np.empty(0))  # Frees the old factor first.
+        self._factor = factorize(self._matrix, self.shift, self._pattern)
+        return self._factor.pivots
+
+    def _solve(self, block: FloatArray) -> None:
+        solve(self._pattern, self._factor, block)
+
     def _move(self, shift: float) -> int:
-        """Factorize at `shift`, and return how many eigenvalues lie below it."""
-        self.shift, self._factor = shift, (np.empty(0), np.empty(0))  # Frees the old factor first.
-        self._factor = factorize(self._laplacian.sparse, shift, self._pattern)
-        if not np.abs(self._factor[1]).min() > 0:  # Within rounding, the shift is an eigenvalue.
-            return len(self.order)
-        below = np.count_nonzero(self._factor[1] < 0)
-        if (jumps := self._laplacian.jumps) is None:
+        """Factorize at `shift`, and count the eigenvalues below it by the factor's inertia."""
+        self.shift = shift
+        pivots = self._factorize()
+        if not np.abs(pivots).min() > 0:  # Within rounding, the shift is an eigenvalue.
+            return len(pivots)
+        below = np.count_nonzero(pivots < 0)
+        if (jumps := self._jumps) is None:
             return int(below)
         images = np.vstack([jumps, np.zeros_like(jumps)])
-        solve(*self._pattern[:4], *self._factor, images)
+        self._solve(images)
         self._images = images[:2].copy()
         capacitance = np.array([[0.0, 1.0], [1.0, 0.0]]) - jumps @ self._images.T
         self._correction = np.linalg.inv((capacitance + capacitance.T) / 2)
@@ -76,20 +88,20 @@ class Inverse:
 
     def apply(self, block: FloatArray, locked: FloatArray) -> None:
         """Overwrite the rows of `block` with their images."""
-        solve(*self._pattern[:4], *self._factor, block)
-        if (jumps := self._laplacian.jumps) is not None:
+        self._solve(block)
+        if (jumps := self._jumps) is not None:
             subtract(block, overlaps(block, jumps) @ -self._correction, self._images)
 
     def eigenvalues(self, images: FloatArray) -> FloatArray:
         """Return the eigenvalues of L that have these images."""
         return self.shift + 1 / np.maximum(images, 1e-30)
 
-    def is_blunt(self, window: Window, patience: float) -> bool:
+    def is_poorly_aimed(self, window: Window, slack: float) -> bool:
         """Tell whether the shift is too far below `window` to separate its eigenvalues."""
         width = window.high - window.low + window.error
-        return window.low - self.shift > 3 * patience * width + 1e-11
+        return window.low - self.shift > 3 * slack * width + 1e-11
 
-    def sharpen(self, window: Window, found: FloatArray) -> None:
+    def aim(self, window: Window, found: FloatArray) -> None:
         """Move the shift up to `window`, as far as no eigenvalue but those `found` is passed."""
         safe = self.shift
         gap = 2 * window.error + (window.high - window.low) / 10
@@ -104,24 +116,28 @@ class Inverse:
 class Polynomial:
     """A Chebyshev polynomial of L, which stays within ±1 on the eigenvalues above `cut`."""
 
-    def __init__(self, laplacian: Laplacian, order: Any) -> None:
-        self.order, self._laplacian = order, reordered(laplacian, order)
+    def __init__(self, laplacian: Laplacian, order: Int32Array) -> None:
+        self.order = order
+        self._laplacian = reordered(laplacian, order)
         matrix = self._laplacian.sparse
         self._parts = matrix.indptr, matrix.indices.view(np.uint32), matrix.data
         # L is at most twice its diagonal, as any Laplacian is, scaled or not.
         self._top = 2 * float(matrix.diagonal().max())
-        self._cut, self.degree = self._top / 2, 1
+        self._cut = self._top / 2
+        self.degree = 1
 
     def _angle(self, value: float, cut: float) -> float:
         return math.acosh(1 + 2 * max(cut - value, 1e-16) / (self._top - cut))
 
     def apply(self, block: FloatArray, locked: FloatArray) -> None:
         """Overwrite the rows of `block` with their images."""
-        centre, radius = (self._top + self._cut) / 2, (self._top - self._cut) / 2
+        centre = (self._top + self._cut) / 2
+        radius = (self._top - self._cut) / 2
         # Rounding lets the locked vectors back in, and they grow fastest.
         stride = math.ceil(12 / self._angle(0.0, self._cut))
         jumps = self._laplacian.jumps
-        current, previous = block.T.copy(), np.zeros(block.shape[::-1])
+        current = block.T.copy()
+        previous = np.zeros(block.shape[::-1])
         for degree in range(1, self.degree + 1):
             gain = (1 if degree == 1 else 2) / radius
             _recur(*self._parts, centre, gain, current, previous)
@@ -135,7 +151,8 @@ class Polynomial:
 
     def eigenvalues(self, images: FloatArray) -> FloatArray:
         """Return the eigenvalues of L that have these images; past `cut` they cannot be told."""
-        centre, radius = (self._top + self._cut) / 2, (self._top - self._cut) / 2
+        centre = (self._top + self._cut) / 2
+        radius = (self._top - self._cut) / 2
         if self.degree == 1:
             return centre - radius * images
         values = centre - radius * np.cosh(np.arccosh(np.maximum(images, 1.0)) / self.degree)
@@ -153,29 +170,35 @@ class Polynomial:
         cut = max(high + (high - low) / 5, low + (self._top - low) / (10 * self.degree) ** 2 / 4)
         return cut, math.ceil(math.acosh(_GAIN) / self._angle(low, cut))
 
-    def is_blunt(self, window: Window, patience: float) -> bool:
+    def is_poorly_aimed(self, window: Window, slack: float) -> bool:
         """Tell whether a much higher degree would suit `window`, or it reaches past the cut."""
-        return (
-            window.low > self._top or self._design(window)[1] > 2 * self.degree * patience**0.5 + 2
-        )
+        return window.low > self._top or self._design(window)[1] > 2 * self.degree * slack**0.5 + 2
 
-    def sharpen(self, window: Window, found: FloatArray) -> None:
+    def aim(self, window: Window, found: FloatArray) -> None:
         """Fit the polynomial to `window`."""
         self._cut, self.degree = self._design(window)
 
 
 @compiled
 def _recur(
-    starts: Any, targets: Any, values: Any, centre: float, gain: float, current: Any, previous: Any
+    starts: Int32Array,
+    targets: UInt32Array,
+    values: FloatArray,
+    centre: float,
+    gain: float,
+    current: FloatArray,
+    previous: FloatArray,
 ) -> None:
     """Overwrite the four columns of `previous` with gain (centre − S) current − previous."""
-    now, before = current.ravel(), previous.ravel()
+    now = current.ravel()
+    before = previous.ravel()
     for row in range(len(starts) - 1):
         i = _u(4 * row)
         a, b = centre * now[i], centre * now[i + _u(1)]
         c, d = centre * now[i + _u(2)], centre * now[i + _u(3)]
         for entry in range(_u(starts[row]), _u(starts[row + 1])):
-            value, j = values[entry], _u(4) * targets[entry]
+            value = values[entry]
+            j = _u(4) * targets[entry]
             a, b = a - value * now[j], b - value * now[j + _u(1)]
             c, d = c - value * now[j + _u(2)], d - value * now[j + _u(3)]
         before[i], before[i + _u(1)] = gain * a - before[i], gain * b - before[i + _u(1)]

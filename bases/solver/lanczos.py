@@ -47,7 +47,9 @@ class Lanczos:
         rng: np.random.Generator,
     ) -> None:
         self.steps = 0
-        self._apply, self._locked, self._rng = apply, locked, rng
+        self._apply = apply
+        self._locked = locked
+        self._rng = rng
         self._vectors = np.empty((BLOCK * (max_steps + 1), locked.shape[1]))
         self._projection = np.zeros((len(self._vectors),) * 2)
         self._norm = 0.0
@@ -61,7 +63,8 @@ class Lanczos:
         """Add one block."""
         self.steps += 1
         end = BLOCK * self.steps
-        last, block = slice(end - BLOCK, end), self._vectors[end : end + BLOCK]
+        last = slice(end - BLOCK, end)
+        block = self._vectors[end : end + BLOCK]
         block[:] = self._vectors[last]
         self._apply(block)
         diagonal = project_out(block, self._vectors[max(end - 2 * BLOCK, 0) : end])[:, -BLOCK:]

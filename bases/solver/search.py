@@ -2,8 +2,8 @@
 
 A round runs block Lanczos from a random block, on a filter of the Laplacian, and locks the pairs
 that converge. Usually one round is enough. Another follows, away from the locked vectors, where
-the filter proves too blunt, and where an eigenvalue turns up as often as the block has rows, since
-it may then have more copies.
+the filter parts the eigenvalues too little, and where an eigenvalue turns up as often as the block
+has rows, since it may then have more copies.
 """
 
 from dataclasses import replace
@@ -12,19 +12,26 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse import csgraph
 
-from ...core.arrays import FloatArray
+from ...core.arrays import FloatArray, Int32Array
 from ..graphs.laplacians import Laplacian
+from ..graphs.weights import Matrix
 from .blocks import BLOCK
 from .filters import Inverse, Polynomial, Window
 from .lanczos import ConvergenceError, Lanczos, Ritz
-from .ordering import breadth_first
 
 _TOLERANCE = 1e-8  # On a residual of the filter, relative to its eigenvalue.
 _MAX_IDLE_ROUNDS = 24
 _MAX_DEGREE = 4096
 _LANCZOS_BYTES = 1.6e9
-_PROBE_STEPS = 6
+_PROBE_STEPS = 6  # Before the first look. More would aim a new filter better, but waste more steps.
+_SMALL = 1500  # Up to this many vertices, a factor is cheap however much it fills up.
+# The arithmetic that a factor may take, for each entry of the Laplacian: at the start, and once the
+# polynomial's degree has passed `_COSTLY_DEGREE`. Beyond that, a polynomial is usually quicker.
+_FIRST_WORK = 5e4
+_LATER_WORK = 2e5
+_COSTLY_DEGREE = 48
 
 
 class _Round(NamedTuple):
@@ -41,21 +48,21 @@ def smallest_pairs(
     laplacian, scale = _unit_scale(laplacian)
     rng = np.random.default_rng(seed)
     filter_, may_switch = _first_filter(laplacian, factorize)
-    values, locked = np.zeros(len(null)), null.take(filter_.order, axis=1)
-    wanted, idle = len(null) + count, 0
+    values = np.zeros(len(null))
+    locked = null.take(filter_.order, axis=1)
+    wanted = len(null) + count
+    idle = 0
     while True:
         result = _run(filter_, values, locked, wanted, rng)
-        values, locked = (
-            np.concatenate([values, result.values]),
-            np.vstack([locked, result.vectors]),
-        )
+        values = np.concatenate([values, result.values])
+        locked = np.vstack([locked, result.vectors])
         if np.count_nonzero(values <= result.complete_below) >= wanted:
             break
         if result.window is not None:
-            filter_.sharpen(result.window, values)
-        if may_switch and isinstance(filter_, Polynomial) and filter_.degree > 48:
+            filter_.aim(result.window, values)
+        if may_switch and isinstance(filter_, Polynomial) and filter_.degree > _COSTLY_DEGREE:
             may_switch = False
-            if inverse := Inverse.within(laplacian, 2e5 * laplacian.sparse.nnz):
+            if inverse := Inverse.within(laplacian, _LATER_WORK * laplacian.sparse.nnz):
                 locked = locked.take(np.argsort(filter_.order)[inverse.order], axis=1)
                 filter_ = inverse
         idle = 0 if len(result.values) else idle + 1
@@ -76,7 +83,8 @@ def smallest_pairs(
 
 def _unit_scale(laplacian: Laplacian) -> tuple[Laplacian, float]:
     """Divide by the largest diagonal entry, and settle on 32-bit indices for the kernels."""
-    matrix, jumps = laplacian.sparse, laplacian.jumps
+    matrix = laplacian.sparse
+    jumps = laplacian.jumps
     scale = float(matrix.data.max())
     starts, targets = (
         part.astype(np.int32, copy=False) for part in (matrix.indptr, matrix.indices)
@@ -95,12 +103,27 @@ def _first_filter(laplacian: Laplacian, factorize: bool) -> tuple[Inverse | Poly
     eigenvalues are far enough apart for a polynomial.
     """
     matrix = laplacian.sparse
-    order, depth = breadth_first(matrix.indptr, matrix.indices)
-    n = len(order)
-    promising = n <= 1500 or 16 * depth**2 > n or matrix.nnz < 4 * n
-    if factorize and promising and (inverse := Inverse.within(laplacian, 5e4 * matrix.nnz)):
+    n = matrix.shape[0]
+    order, deep = _breadth_first(matrix, int(np.sqrt(n) / 4))
+    promising = n <= _SMALL or deep or matrix.nnz < 4 * n
+    if factorize and promising and (inverse := Inverse.within(laplacian, _FIRST_WORK * matrix.nnz)):
         return inverse, False
     return Polynomial(laplacian, order), factorize
+
+
+def _breadth_first(matrix: Matrix, depth: int) -> tuple[Int32Array, bool]:
+    """Order the largest component breadth first, before the rest; tell if it is `depth` deep."""
+    order, parents = csgraph.breadth_first_order(matrix, 0)
+    if len(order) < len(parents):
+        labels = csgraph.connected_components(matrix, connection="strong")[1]
+        largest = labels == np.bincount(labels).argmax()
+        order, parents = csgraph.breadth_first_order(matrix, int(largest.argmax()))
+    vertex = order[-1]
+    while depth > 0 and parents[vertex] >= 0:
+        vertex = parents[vertex]
+        depth -= 1
+    rest = np.flatnonzero(parents < 0)
+    return np.concatenate([order, rest[rest != order[0]]], dtype=np.int32), depth == 0
 
 
 def _run(
@@ -125,22 +148,22 @@ def _run(
         # Rounding in the largest image swamps any that is a millionth of it.
         swamped = ritz.values <= 1e-6 * ritz.values[0]
         sound = (ritz.residuals <= _TOLERANCE * ritz.values) & ~swamped
-        settled = int(np.append(sound & (values < 3), False).argmin())
-        complete_below, crowded = _certainty(values[:settled], ritz)
+        converged = int(np.append(sound & (values < 3), False).argmin())
+        complete_below, repeated = _complete_below(values[:converged], ritz)
         needed = _needed(found, values, wanted)
-        if settled >= needed or settled == len(values) or (settled and swamped[settled]):
+        if converged >= needed or converged == len(values) or (converged and swamped[converged]):
             window = None
-            settled = min(settled, needed + wanted * crowded)
+            converged = min(converged, needed + wanted * repeated)
             break
-        window = _window(filter_, ritz, values, settled, missing - settled)
+        window = _window(filter_, ritz, values, converged, missing - converged)
         # A new round starts from nothing, so a late new factor pays only in a bad case.
         late = isinstance(filter_, Inverse) and goal >= _expected_steps(missing)
-        early = 3 * settled < 2 * missing and not late
-        if goal == max_steps or filter_.is_blunt(window, 1 if early else 5):
+        early = 3 * converged < 2 * missing and not late
+        if goal == max_steps or filter_.is_poorly_aimed(window, 1 if early else 5):
             break
-        goal = min(_next_check(goal, n, missing, needed - settled), max_steps)
+        goal = min(_next_check(goal, n, missing, needed - converged), max_steps)
     return _Round(
-        values[:settled], lanczos.vectors(ritz.mixtures[:settled]), complete_below, window
+        values[:converged], lanczos.vectors(ritz.mixtures[:converged]), complete_below, window
     )
 
 
@@ -151,15 +174,16 @@ def _needed(found: FloatArray, values: FloatArray, wanted: int) -> int:
     return int(enough.argmax()) + 1 if enough.any() else max(wanted - len(found), len(values) + 1)
 
 
-def _certainty(values: FloatArray, ritz: Ritz) -> tuple[float, bool]:
-    """Return the level below which converged `values` miss nothing, and if a crowd sets it."""
+def _complete_below(values: FloatArray, ritz: Ritz) -> tuple[float, bool]:
+    """Return the level below which converged `values` miss nothing, and if a repeat sets it."""
     if not len(values):
         return -np.inf, False
     images = ritz.values[: len(values)]
-    first, last = slice(None, 1 - BLOCK), slice(BLOCK - 1, None)
-    crowds = (images[last] > (1 - 1e-6) * images[first]) | (values[last] < values[first] + 1e-13)
-    level = values[crowds.argmax() + BLOCK - 1] if crowds.any() else values[-1]
-    return float(level * (1 + 1e-9) + 1e-13), bool(crowds.any())
+    first = slice(None, 1 - BLOCK)
+    last = slice(BLOCK - 1, None)
+    repeats = (images[last] > (1 - 1e-6) * images[first]) | (values[last] < values[first] + 1e-13)
+    level = values[repeats.argmax() + BLOCK - 1] if repeats.any() else values[-1]
+    return float(level * (1 + 1e-9) + 1e-13), bool(repeats.any())
 
 
 def _window(
@@ -176,13 +200,13 @@ def _expected_steps(missing: int) -> int:
     return int(2.4 * missing + 50) // BLOCK
 
 
-def _next_check(steps: int, n: int, missing: int, unsettled: int) -> int:
+def _next_check(steps: int, n: int, missing: int, unconverged: int) -> int:
     """Return when to look at the Ritz pairs again; on a small graph that costs several steps."""
     expected = _expected_steps(missing)
     cost = (BLOCK * max(steps, expected)) ** 2 // (2 * n)
     if cost > 1:
-        return max(expected, steps + 2 + min(cost, steps // 8) + unsettled // 2)
-    return steps + 1 + min(unsettled // 3, 8)
+        return max(expected, steps + 2 + min(cost, steps // 8) + unconverged // 2)
+    return steps + 1 + min(unconverged // 3, 8)
 
 
 def _verify(

@@ -3,7 +3,6 @@
 import argparse
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -11,7 +10,8 @@ import numpy as np
 from ...agents.rpi import LSPI
 from ...bases.graphs.builders import TransitionGraph
 from ...bases.laplacian_basis import LaplacianBasis
-from ...core.arrays import IntArray
+from ...bases.protocol import Basis
+from ...core.arrays import FloatArray, IntArray
 from ...core.extras import require
 from ...core.seeds import spawn_seeds
 from ...envs.data.rollouts import collect
@@ -26,7 +26,7 @@ from .grid_figures import GAMMA
 from .quartiles import select, summarize
 
 RUNS = 100
-RIDGE = 0.05
+RIDGE = 0.05  # Not in the paper. With less LSPI cycles, and with more its policies get worse.
 GOALS = ("near_a", "near_b")
 SIZES = tuple(range(5, 51, 5))
 BASES = {
@@ -39,7 +39,7 @@ def trial(
     seed: int,
     goals: Sequence[str] = GOALS,
     sizes: Sequence[int] = SIZES,
-    bases: Mapping[str, Any] = BASES,
+    bases: Mapping[str, Basis] = BASES,
     ridge: float = RIDGE,
 ) -> list[Row]:
     """Make one run: learn from 800 random episodes, with the first few features of each basis."""
@@ -47,7 +47,8 @@ def trial(
     for goal in goals:
         env = gym.make(TWO_ROOMS, goal=goal)
         copies = gym.make_vec(TWO_ROOMS, 800, goal=goal, max_episode_steps=20)
-        mdp, data = TabularMDP.from_env(env), collect(copies, n_episodes=800, seed=seed)
+        mdp = TabularMDP.from_env(env)
+        data = collect(copies, n_episodes=800, seed=seed)
         states = np.arange(mdp.n_states)
         for name, basis in bases.items():
             table = basis.fit(data).transform(states)
@@ -64,7 +65,8 @@ def trial(
 def mean_return(mdp: TabularMDP, policy: IntArray, horizon: int = 100) -> float:
     """Return the expected discounted reward within `horizon` steps, averaged over all starts."""
     pairs = np.arange(mdp.n_states) * mdp.n_actions + policy
-    moves, rewards = mdp.transitions[pairs], mdp.rewards.ravel()[pairs]
+    moves = mdp.transitions[pairs]
+    rewards = mdp.rewards.ravel()[pairs]
     values = np.zeros(mdp.n_states)
     for _ in range(horizon):
         values = rewards + GAMMA * (moves @ values)
@@ -74,7 +76,7 @@ def mean_return(mdp: TabularMDP, policy: IntArray, horizon: int = 100) -> float:
 def claims(summary: Sequence[Row], optima: Mapping[str, float]) -> list[Row]:
     """Return what the paper says beside what we measure."""
 
-    def column(name: str, **setting: Any) -> Any:
+    def column(name: str, **setting: str) -> FloatArray:
         return np.array([row[name] for row in select(summary, **setting)])
 
     sizes = np.array(SIZES)

@@ -73,8 +73,11 @@ class Trial(NamedTuple):
 
 def recoveries(trial: Trial) -> Row:
     """Try seeds until it is settled whether enough of them give back the noise-free partition."""
-    mdp, truth, noise = cube(trial.side), cube_blocks(trial.side), trial.percent / 100
-    needed, seeds = math.ceil(_REQUIRED_SHARE * len(trial.seeds)), list(trial.seeds)
+    mdp = cube(trial.side)
+    truth = cube_blocks(trial.side)
+    noise = trial.percent / 100
+    needed = math.ceil(_REQUIRED_SHARE * len(trial.seeds))
+    seeds = list(trial.seeds)
     recovered = 0
     while recovered < needed <= recovered + len(seeds):
         recovered += METHODS[trial.method](add_noise(mdp, noise, seeds.pop()), noise, truth)

@@ -45,7 +45,8 @@ def add_noise(mdp: TabularMDP, noise: float, seed: int) -> TabularMDP:
     q is a flat Dirichlet draw over the row's own outcomes and two random states. Rewards stay.
     """
     rng = np.random.default_rng(seed)
-    n, n_pairs = mdp.n_states, mdp.rewards.size
+    n = mdp.n_states
+    n_pairs = mdp.rewards.size
     strays = np.sort(rng.integers(n, size=(n_pairs, RANDOM_OUTCOMES), dtype=np.int32)).ravel()
     starts = np.arange(0, len(strays) + 1, RANDOM_OUTCOMES, dtype=np.int32)
     draws = compact_matrix(np.ones(len(strays)), strays, starts, n)

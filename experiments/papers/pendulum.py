@@ -4,7 +4,6 @@ import argparse
 import copy
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -13,6 +12,7 @@ from ...agents.rpi import LSPI
 from ...bases.graphs.neighbor_graphs import PrunedNeighborGraph
 from ...bases.handmade import RadialBasis
 from ...bases.laplacian_basis import LaplacianBasis
+from ...bases.protocol import Basis
 from ...core.arrays import FloatArray
 from ...core.extras import require
 from ...core.figures import new_figure, save_figure
@@ -25,11 +25,13 @@ from ..report import Row, print_report
 from .quartiles import draw_quartiles, select, summarize
 
 RUNS = 50
-GAMMA, RIDGE = 0.95, 0.02
+GAMMA = 0.95
+RIDGE = 0.02
 EPISODES = (5, 10, 20, 30, 40, 50, 75, 100, 125, 150)
-TESTS, MAX_STEPS = 10, 3000
+TESTS = 10
+MAX_STEPS = 3000
 _GRAPH = PrunedNeighborGraph(scale=(3, 1))
-BASES = {
+BASES: dict[str, Basis] = {
     "directed": LaplacianBasis(8, "directed", graph=_GRAPH),
     "average": LaplacianBasis(8, "average", graph=_GRAPH),
     "radial": RadialBasis(10, low=(-np.pi / 4, -1), high=(np.pi / 4, 1)),
@@ -46,7 +48,7 @@ _PAPER = {
 def trial(
     seed: int,
     episodes: Sequence[int] = EPISODES,
-    bases: Mapping[str, Any] = BASES,
+    bases: Mapping[str, Basis] = BASES,
     ridge: float = RIDGE,
 ) -> list[Row]:
     """Make one run: learn with each basis from the first few of one series of random episodes."""
@@ -68,7 +70,7 @@ def trial(
     ]
 
 
-def balanced_steps(agents: Sequence[Any], seed: int) -> FloatArray:
+def balanced_steps(agents: Sequence[LSPI], seed: int) -> FloatArray:
     """Return each agent's mean length of `TESTS` episodes, all simulated side by side."""
     envs = gym.make_vec(PENDULUM, len(agents) * TESTS, max_episode_steps=MAX_STEPS)
     observations, _ = envs.reset(seed=seed)

@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..report import Row
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def summarize(records: Sequence[Row], value: str) -> list[Row]:
@@ -27,7 +30,7 @@ def select(rows: Sequence[Row], **setting: Any) -> list[Row]:
     return [row for row in rows if setting.items() <= row.items()]
 
 
-def draw_quartiles(axes: Any, summary: Sequence[Row], x: str) -> None:
+def draw_quartiles(axes: "Axes", summary: Sequence[Row], x: str) -> None:
     """Plot each basis's median against the column `x`, in a band between the quartiles."""
     for basis in dict.fromkeys(row["basis"] for row in summary):
         columns = x, "first_quartile", "median", "third_quartile"
