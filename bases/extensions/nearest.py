@@ -4,7 +4,7 @@ A scan of a thousand landmarks with SIMD instructions beats a k-d tree from thre
 and has no overhead for a single observation.
 """
 
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,19 +14,11 @@ from ...core.compiled import compiled, vectorized
 
 _FAR = 1e15  # Coordinates are clipped here, so that their squares fit a float32.
 
+LandmarkIndex: TypeAlias = tuple[FloatArray, FloatArray, FloatArray, NDArray[np.float32]]
+"""A centre and a scale, and the landmarks so standardized, as points and as columns.
 
-class LandmarkIndex(NamedTuple):
-    """Landmarks in the coordinates (row − `centre`) × `scale`.
-
-    Attributes:
-        points: (landmarks, size) coordinates.
-        columns: their transpose, in the precision that the scan works in.
-    """
-
-    centre: FloatArray
-    scale: FloatArray
-    points: FloatArray
-    columns: NDArray[np.float32]
+It is a plain tuple, since Numba takes as long to accept a named one as to search for one row.
+"""
 
 
 def build_index(states: FloatArray, scale: FloatArray) -> LandmarkIndex:
@@ -34,7 +26,7 @@ def build_index(states: FloatArray, scale: FloatArray) -> LandmarkIndex:
     centre = np.median(states, axis=0)
     points = np.ascontiguousarray(np.clip((states - centre) * scale, -_FAR, _FAR))
     columns = np.ascontiguousarray(points.T, dtype=np.float32)
-    return LandmarkIndex(centre, np.array(scale, dtype=np.float64), points, columns)
+    return centre, np.array(scale, dtype=np.float64), points, columns
 
 
 @vectorized
@@ -77,8 +69,9 @@ def _search(
 def nearest_landmarks(index: LandmarkIndex, rows: FloatArray, count: int) -> IntArray:
     """Return the `count` nearest landmarks of each row."""
     found = np.empty((len(rows), count), dtype=np.int64)
-    point = np.empty(len(index.centre))
-    squares = np.empty(len(index.points), dtype=np.float32)
+    centre, _, points, _ = index
+    point = np.empty(len(centre))
+    squares = np.empty(len(points), dtype=np.float32)
     for i in range(len(rows)):
         _search(index, rows[i], point, squares, found[i])
     return found
@@ -90,8 +83,9 @@ def neighbor_mean(
 ) -> FloatArray:
     """Average `table` over each row's neighbours; a `sigma` of 0 selects the continuous weights."""
     means = np.zeros((len(rows), table.shape[1]))
-    point = np.empty(len(index.centre))
-    squares = np.empty(len(index.points), dtype=np.float32)
+    centre, _, points, _ = index
+    point = np.empty(len(centre))
+    squares = np.empty(len(points), dtype=np.float32)
     found = np.empty(min(count + (sigma == 0), len(squares)), dtype=np.int64)
     weights = np.empty(len(found))
     for i in range(len(rows)):
@@ -101,7 +95,7 @@ def neighbor_mean(
         for rank in range(len(found)):
             square = 0.0
             for axis in range(len(point)):
-                square += (index.points[found[rank], axis] - point[axis]) ** 2
+                square += (points[found[rank], axis] - point[axis]) ** 2
             weights[rank] = square
             nearest = min(nearest, square)
             farthest = max(farthest, square)
