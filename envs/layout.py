@@ -29,7 +29,7 @@ FOUR_ROOMS = """
 _SYMBOLS = str.maketrans("Xx sg", "##.SG")
 _UNKNOWN = re.compile("[^Xx#. SsGg]")
 _INDENTATION = 2  # Fewer leading spaces are more likely a free column.
-_NOT_TEXT = "bytes that are no UTF-8 text, as a UTF-16 or a binary file does; save a maze as UTF-8"
+_NOT_TEXT = "it is no UTF-8 text, but perhaps UTF-16 or binary; save a maze as UTF-8"
 _LEGEND = "X or # is a wall, a space or . is free, S a start and G a goal"
 
 
@@ -49,10 +49,10 @@ def read_layout(layout: str | os.PathLike[str]) -> NDArray[np.bytes_]:
     lines = [line.rstrip(" \t") for line in re.split("\r*\n|\r", text.removeprefix("\ufeff"))]
     for number, line in enumerate(lines, start=1):
         if unknown := _UNKNOWN.search(line):
-            raise ValueError(
-                f"{source} has {_fault(lines, number, is_text=text is layout)} "
-                f"({unknown[0]!r} at line {number}, column {unknown.end()})"
-            )
+            place = f"{unknown[0]!r} at line {number}, column {unknown.end()}"
+            raise ValueError(f"{source} has {place}: {_fault(lines, number, text is layout)}")
+    if not any(lines):
+        raise ValueError(f"{source} is empty, so it has no free cell; {_LEGEND}")
     lines = "\n".join(lines).strip("\n").split("\n")
     if walled := _walled_rows(lines):
         lines = walled
@@ -70,24 +70,24 @@ def _text(path: os.PathLike[str]) -> str:
     try:
         return Path(path).expanduser().read_bytes().decode()
     except UnicodeDecodeError:
-        raise ValueError(f"{path} has {_NOT_TEXT}") from None
+        raise ValueError(f"cannot read {path} as a maze: {_NOT_TEXT}") from None
 
 
 def _fault(lines: list[str], number: int, is_text: bool) -> str:
     """Say why the line with this number, the first with a foreign character, is no row."""
     line, later = lines[number - 1], "".join(lines[number:])
+    is_above_maze = not any(lines[: number - 1]) and later and not _UNKNOWN.search(later)
     if "\0" in line:
         return _NOT_TEXT
     if is_text and len(lines) == 1 and re.fullmatch(r".*\.\w+", line):
-        return "a file's name for its text; pass a file as a pathlib.Path"
-    is_above_maze = not any(lines[: number - 1]) and later and not _UNKNOWN.search(later)
+        return "to name a file, pass a pathlib.Path"
     if is_above_maze and re.search(r"\d|[^\WXxSsGg]{2}", line):
-        return f"a header, {line[:40]!r}, such as a size or a title; remove that line"
-    if re.search(r"\S[,;\t]", line):
-        return "columns, as a CSV table does; a maze has one character a cell, with no separators"
-    if line.lstrip(" ").startswith("\t"):
-        return "a tab, whose width is unknown; use spaces"
-    return f"an unknown character; {_LEGEND}"
+        return f"{line[:40]!r} is a header, such as a size or a title; remove that line"
+    if all(re.search(r"\S[,;\t]", row) for row in lines if row):
+        return "it has columns, as a CSV table does, but a maze has just one character a cell"
+    if re.search(r"[^\S ]", line):
+        return "for a tab or other special space, use plain spaces"
+    return f"that is an unknown character; {_LEGEND}"
 
 
 def _walled_rows(lines: list[str]) -> list[str] | None:
