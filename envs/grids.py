@@ -61,8 +61,16 @@ class DirectedTwoRoom(GridWorld):
     """Two square rooms joined by two one-way doors (Johns and Mahadevan, 2007, section 4.1).
 
     The door in the top row leads right, from S_A to S_B, and the one in the bottom row leads
-    back. `goal` is "near_a", left of S_A, or "near_b", right of S_B; it pays 100. Episodes start
-    in any other cell. `doors` holds the two (from, to) pairs of states, (S_A, S_B) first.
+    back. The goal pays 100, and episodes start in any other cell.
+
+    Args:
+        goal: "near_a", left of S_A, or "near_b", right of S_B.
+        room_size: the cells along a room's side.
+        success: the chance that a move goes as chosen.
+        render_mode: "rgb_array", "ansi" or None.
+
+    Attributes:
+        doors: the two (from, to) pairs of states, (S_A, S_B) first.
     """
 
     def __init__(
@@ -87,10 +95,15 @@ class DirectedTwoRoom(GridWorld):
 
 
 class Maze(GridWorld):
-    """A maze from `layout`: a `str` is its text and a `Path` its file; four rooms by default.
+    """A maze drawn in text.
 
     `X` or `#` is a wall, a space or `.` is free, `S` is a start (none: any free cell) and `G` a
     goal, which pays 1 (none is allowed).
+
+    Args:
+        layout: the text as a `str`, or its file as a `Path`; four rooms by default.
+        success: the chance that a move goes as chosen.
+        render_mode: "rgb_array", "ansi" or None.
 
     >>> env = Maze("S.G")
     >>> env.reset()[0], env.step(1)[:3], env.step(1)[:3]
@@ -105,7 +118,8 @@ class Maze(GridWorld):
     ) -> None:
         symbols = read_layout(layout)
         free = symbols != b"#"
-        is_start, is_goal = symbols[free] == b"S", symbols[free] == b"G"
+        is_start = symbols[free] == b"S"
+        is_goal = symbols[free] == b"G"
         is_start = is_start if is_start.any() else ~is_goal
         super().__init__(free, _moves(free), is_start, is_goal, 1.0, success, render_mode)
 

@@ -75,7 +75,8 @@ def _text(path: os.PathLike[str]) -> str:
 
 def _fault(lines: list[str], number: int, is_text: bool) -> str:
     """Say why the line with this number, the first with a foreign character, is no row."""
-    line, later = lines[number - 1], "".join(lines[number:])
+    line = lines[number - 1]
+    later = "".join(lines[number:])
     is_above_maze = not any(lines[: number - 1]) and later and not _UNKNOWN.search(later)
     if "\0" in line:
         return _NOT_TEXT

@@ -75,7 +75,8 @@ class Outcomes:
         successors = self.successors.astype(np.int64) + first_state
         columns = self.probabilities, successors, self.rewards, self.terminated
         entries = list(zip(*(column.tolist() for column in columns), strict=True))
-        bounds, width = self.bounds.tolist(), self.n_actions
+        bounds = self.bounds.tolist()
+        width = self.n_actions
         return {
             first_state + state: {
                 first_action + action: entries[bounds[pair] : bounds[pair + 1]]
@@ -96,7 +97,8 @@ class Outcomes:
         """Do `draw` for a batch, by one binary search in all rows at once."""
         if not self._search_steps:
             return pairs
-        found, last = self.bounds.take(pairs), self.bounds.take(pairs + 1) - 1
+        found = self.bounds.take(pairs)
+        last = self.bounds.take(pairs + 1) - 1
         targets = self._cumulative.take(found) + rng.random(len(pairs))
         for step in self._search_steps:
             probes = np.minimum(found + step, last)

@@ -35,9 +35,8 @@ class Physics:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            value, least = getattr(self, field.name), 1e-9
-            if field.name in ("gravity", "force", "noise"):
-                least = 0
+            value = getattr(self, field.name)
+            least = 0 if field.name in ("gravity", "force", "noise") else 1e-9
             if not (isinstance(value, Real) and least <= float(value) <= 1e9):
                 raise ValueError(f"{field.name} must be from {least:g} to 1e9, not {value!r}")
             object.__setattr__(self, field.name, float(value))

@@ -36,7 +36,8 @@ def grid_frame(
     depth = max(scale // 4, 1)
     heights, depths = np.ogrid[-1 : 1 : scale * 1j, 0 : 1 : 2 * depth * 1j]
     for (row, column), sign in zip(*_partition(cells, moves), strict=True):
-        band, edge = pixels[row * scale : (row + 1) * scale], (column + 1) * scale
+        band = pixels[row * scale : (row + 1) * scale]
+        edge = (column + 1) * scale
         if sign == "|":
             band[:, edge - max(depth // 4, 1) : edge + depth // 4] = _WALL
         else:

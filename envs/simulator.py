@@ -32,7 +32,13 @@ class Simulator(gym.Env[Any, Any]):
     def step_many(
         self, states: States, actions: IntArray, rng: np.random.Generator
     ) -> tuple[States, FloatArray, BoolArray]:
-        """Return new arrays of next states, rewards and terminations; actions count from 0."""
+        """Return new arrays of next states, rewards and terminations.
+
+        Args:
+            states: a batch of states.
+            actions: one for each, counted from 0.
+            rng: the source of chance.
+        """
 
     @abstractmethod
     def observe_many(self, states: States) -> NDArray[Any]:

@@ -56,7 +56,8 @@ class TabularEnv(Simulator):
         self.initial_state_distrib = start
         self.s: int | None = None
         self._outcomes = outcomes
-        self._first_state, self._first_action = first_state, first_action
+        self._first_state = first_state
+        self._first_action = first_action
         self._starts = np.flatnonzero(start)
         self._start_bounds = np.cumsum(start[self._starts])[:-1]
 
@@ -92,7 +93,8 @@ class TabularEnv(Simulator):
         pair = self.s * table.n_actions + action_index(action, self._first_action, table.n_actions)
         drawn = table.draw(pair, self.np_random)
         self.s = state = table.successors.item(drawn)
-        reward, terminated = table.rewards.item(drawn), table.terminated.item(drawn)
+        reward = table.rewards.item(drawn)
+        terminated = table.terminated.item(drawn)
         return state + self._first_state, reward, terminated, False, self._info(state)
 
     def render(self) -> Any:

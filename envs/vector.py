@@ -21,8 +21,12 @@ from .simulator import Simulator, States
 class BatchedEnv(VectorEnv[Any, Any, Any]):
     """`num_envs` copies of `single`, drawing from one random stream.
 
-    `max_episode_steps` is the registered limit if None, and no limit if -1. Other keywords go to
-    the single environment.
+    Args:
+        num_envs: the number of copies.
+        max_episode_steps: the time limit; the registered one if None, and none if -1.
+        autoreset_mode: any of Gymnasium's three.
+        render_mode: one that the single environment has.
+        **kwargs: passed to the single environment.
     """
 
     kind: type[Simulator]
@@ -89,7 +93,8 @@ class BatchedEnv(VectorEnv[Any, Any, Any]):
         self._ages += 1
         if len(waiting):
             self._restart(states, waiting)
-            rewards[waiting], terminated[waiting] = 0.0, False
+            rewards[waiting] = 0.0
+            terminated[waiting] = False
         truncated = self._ages >= self._limit
         ended = terminated | truncated
         self._ended = ended.nonzero()[0]

@@ -32,7 +32,8 @@ def print_table(result: Row | Sequence[Row], title: str = "") -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     if isinstance(result, Mapping):
-        table.show_header, table.box = False, None
+        table.show_header = False
+        table.box = None
         rows = [[name.replace("_", " "), value] for name, value in result.items()]
     else:
         names = column_names(result)

@@ -26,7 +26,8 @@ class MinimizedEnv(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
             raise TypeError(f"reduction must come from minimize, not be {type(reduction).__name__}")
         gym.utils.RecordConstructorArgs.__init__(self, reduction=reduction, _disable_deepcopy=True)
         gym.Wrapper.__init__(self, as_env(env))
-        self._codec, actions = ObservationCodec(self.env.observation_space), self.env.action_space
+        self._codec = ObservationCodec(self.env.observation_space)
+        actions = self.env.action_space
         lifts = reduction.lift_map
         if not isinstance(actions, Discrete) or (self._codec.n_states, actions.n) != lifts.shape:
             raise ValueError(

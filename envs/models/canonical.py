@@ -126,7 +126,8 @@ def _matrix(transitions: Any, offered: BoolArray, n_states: int, n_actions: int)
     if isinstance(transitions, list | tuple) and any(map(sparse.issparse, transitions)):
         raise ValueError(f"transitions must be one array; {_TOOLBOX}")
     given: Any = transitions if is_sparse else np.asarray(transitions)
-    flat, cube = (n_states * n_actions, n_states), (n_states, n_actions, n_states)
+    flat = (n_states * n_actions, n_states)
+    cube = (n_states, n_actions, n_states)
     if given.shape not in (flat, cube):
         raise ValueError(
             f"transitions have shape {given.shape}, but rewards of shape {cube[:2]} call for "

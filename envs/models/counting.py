@@ -69,7 +69,8 @@ def estimate_arrays(data: Transitions) -> CountedModel:
     """Count `data`, and fill in the pairs that it never tried as `from_transitions` describes."""
     if not isinstance(data, Transitions):
         raise TypeError(f"data must be Transitions, as collect returns, not {type(data).__name__}")
-    codec, actions = ObservationCodec(data.observation_space), data.action_space
+    codec = ObservationCodec(data.observation_space)
+    actions = data.action_space
     if codec.n_states is None or not isinstance(actions, Discrete):
         raise ValueError(
             f"a tabular model needs discrete observations and Discrete actions, not "

@@ -120,8 +120,9 @@ def _compare_with_trial(env: Any) -> None:
     for (state, action, successor), rewards in paid.items():
         entries = dict(labelled_items(table[state], env.action_space))[action]
         listed = [(p, r) for p, after, r, end in entries if successor == (None if end else after)]
-        chance, count = sum(p for p, _ in listed), tries[state, action]
-        # Hoeffding's bound: a true table strays this far less than once in ten million.
+        chance = sum(p for p, _ in listed)
+        count = tries[state, action]
+        # By Hoeffding's inequality, a true table strays this far less than once in ten million.
         if chance == 0 or abs(len(rewards) / count - chance) > _STANDARD_ERRORS / 2 / count**0.5:
             _refuse(
                 env,
@@ -135,8 +136,9 @@ def _compare_with_trial(env: Any) -> None:
             surprises.append(0.0 if is_listed else reward - mean)
     # A table may list the means of rewards that are drawn at random.
     is_noisy = any(len(set(rewards)) > 1 for rewards in paid.values())
-    error = np.std(surprises) / len(surprises) ** 0.5
-    if abs(np.mean(surprises)) > _STANDARD_ERRORS * error or (any(surprises) and not is_noisy):
+    standard_error = np.std(surprises) / len(surprises) ** 0.5
+    is_biased = abs(np.mean(surprises)) > _STANDARD_ERRORS * standard_error
+    if is_biased or (any(surprises) and not is_noisy):
         _refuse(env, "lists other rewards than its step pays")
 
 
@@ -145,7 +147,8 @@ def _random_steps(env: Any, table: dict[int, Any]) -> Iterator[tuple[_Outcome, f
     reset_seed, action_seed = spawn_seeds(0, 2)
     rng = np.random.default_rng(action_seed)
     start = getattr(env, "initial_state_distrib", None)
-    state, age = env.reset(seed=reset_seed)[0], 0
+    state = env.reset(seed=reset_seed)[0]
+    age = 0
     for _ in range(_TRIAL_STEPS):
         if state not in env.observation_space:
             _refuse(env, f"has no state {state!r}")
@@ -155,6 +158,8 @@ def _random_steps(env: Any, table: dict[int, Any]) -> Iterator[tuple[_Outcome, f
         action = actions[rng.integers(len(actions))]
         after, reward, terminated, truncated, _ = env.step(action)
         yield _Outcome(int(state), action, None if terminated else int(after)), float(reward)
-        state, age = after, age + 1
+        state = after
+        age = age + 1
         if terminated or truncated or age == _TRIAL_EPISODE:
-            state, age = env.reset()[0], 0
+            state = env.reset()[0]
+            age = 0

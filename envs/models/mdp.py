@@ -31,6 +31,12 @@ class TabularMDP:
     States and actions are numbered from 0, whatever their spaces start at. An outcome that
     terminates carries its reward and leads nowhere, so there is no sink state.
 
+    Args:
+        transitions: dense `(n, A, n)`, or sparse `(n * A, n)` with row `s * A + a`.
+        rewards: `(n, A)` expected rewards.
+        terminations: `(n, A)` probabilities of ending; 0 by default.
+        start: `(n,)` probabilities of starting in each state.
+
     Attributes:
         transitions: sparse `(n * A, n)`; row `s * A + a` holds the outcomes that go on.
         rewards: `(n, A)` expected rewards; `-inf` marks an action that a state does not offer.
@@ -188,14 +194,18 @@ class TabularMDP:
     ) -> None:
         for array in transitions.data, transitions.indices, transitions.indptr, rewards, ends:
             array.flags.writeable = False
-        self.transitions, self.rewards, self.terminations = transitions, rewards, ends
-        self.start, self.counts = start, None
+        self.transitions = transitions
+        self.rewards = rewards
+        self.terminations = ends
+        self.start = start
+        self.counts = None
 
     def _label(self, observations: gym.Space[Any], actions: gym.Space[Any]) -> Self:
         n_states = ObservationCodec(observations).n_states
         if not isinstance(actions, Discrete) or (n_states, actions.n) != self.rewards.shape:
             raise ValueError(f"the spaces {observations} and {actions} do not fit {self}")
-        self.observation_space, self.action_space = observations, actions
+        self.observation_space = observations
+        self.action_space = actions
         return self
 
     @property

@@ -18,12 +18,14 @@ class Pairs(NamedTuple):
 
     Attributes:
         states: `(L,)` the state that offers each.
+        actions: `(L,)` its number there.
         transitions: sparse `(L, n)` outcomes that go on.
         rewards: `(L,)` expected rewards.
         terminations: `(L,)` probabilities of ending.
     """
 
     states: IntArray
+    actions: IntArray
     transitions: Matrix
     rewards: FloatArray
     terminations: FloatArray
@@ -35,29 +37,23 @@ class Pairs(NamedTuple):
 
     def select(self, rows: BoolArray | IntArray) -> "Pairs":
         """Return some of the pairs."""
-        return Pairs(
-            self.states[rows], self.transitions[rows], self.rewards[rows], self.terminations[rows]
-        )
+        return Pairs._make(field[rows] for field in self)
 
     def extended(self, more: "Pairs") -> "Pairs":
         """Return these pairs, followed by `more`."""
         return Pairs(
             np.concatenate([self.states, more.states]),
+            np.concatenate([self.actions, more.actions]),
             sparse.vstack([self.transitions, more.transitions], format="csr"),
             np.concatenate([self.rewards, more.rewards]),
             np.concatenate([self.terminations, more.terminations]),
         )
 
-    def to_arrays(self, actions: IntArray | None = None) -> tuple[Matrix, FloatArray, FloatArray]:
-        """Return `TabularMDP`'s arrays. Without `actions`, each state numbers its own in order."""
-        if actions is None:
-            order = np.argsort(self.states, kind="stable")
-            owners = self.states[order]
-            actions = np.empty_like(order)
-            actions[order] = np.arange(len(order)) - np.searchsorted(owners, owners)
-        shape = n_states, n_actions = self.n_states, int(actions.max()) + 1
+    def to_arrays(self) -> tuple[Matrix, FloatArray, FloatArray]:
+        """Return `TabularMDP`'s transitions, rewards and terminations."""
+        shape = n_states, n_actions = self.n_states, int(self.actions.max()) + 1
         check_model_size(n_states, n_actions, self.transitions.nnz)
-        rows = self.states * n_actions + actions
+        rows = self.states * n_actions + self.actions
         if (repeats := np.bincount(rows) > 1).any():
             raise ValueError(f"{pair_name(repeats.argmax(), n_actions)} is listed more than once")
         rewards = np.full(shape, -np.inf)
@@ -71,11 +67,23 @@ class Pairs(NamedTuple):
         return transitions, rewards, terminations
 
 
-def sure_moves(states: IntArray, successors: IntArray, n_states: int) -> Pairs:
-    """Return pairs that take each of `states` to its successor, at no reward."""
+def numbered_in_order(states: IntArray) -> IntArray:
+    """Number the pairs of each state from 0.
+
+    >>> numbered_in_order(np.array([4, 2, 4, 4])).tolist()
+    [0, 0, 1, 2]
+    """
+    order = np.argsort(states, kind="stable")
+    actions = np.empty_like(order)
+    actions[order] = np.arange(len(order)) - np.searchsorted(states[order], states[order])
+    return actions
+
+
+def sure_moves(states: IntArray, successors: IntArray, n_states: int, action: int = 0) -> Pairs:
+    """Return pairs in which `action` takes each of `states` to its successor, at no reward."""
     count = len(states)
     moves = compact_matrix(np.ones(count), successors, np.arange(count + 1), n_states)
-    return Pairs(states, moves, np.zeros(count), np.zeros(count))
+    return Pairs(states, np.full(count, action), moves, np.zeros(count), np.zeros(count))
 
 
 def quantecon_arrays(
@@ -94,8 +102,8 @@ def quantecon_arrays(
             f"rewards has shape {np.shape(rewards)}, but transitions of shape {matrix.shape} "
             f"call for {(n_pairs,)}, or for the same shape if rewards go by transition"
         )
-    pairs = Pairs(owners, matrix, np.asarray(rewards, float), np.zeros(n_pairs))
-    return pairs.to_arrays(_indices("actions", actions, n_pairs))
+    numbers = _indices("actions", actions, n_pairs)
+    return Pairs(owners, numbers, matrix, np.asarray(rewards, float), np.zeros(n_pairs)).to_arrays()
 
 
 def toolbox_arrays(transitions: Any, rewards: Any) -> tuple[Matrix, FloatArray, FloatArray]:
@@ -112,8 +120,8 @@ def toolbox_arrays(transitions: Any, rewards: Any) -> tuple[Matrix, FloatArray, 
     n_actions, n_states = len(matrices), matrices[0].shape[0]
     actions, states = np.divmod(np.arange(n_actions * n_states), n_states)
     by_action = _toolbox_rewards(matrices, rewards).ravel()
-    pairs = Pairs(states, sparse.vstack(matrices, format="csr"), by_action, np.zeros(len(states)))
-    return pairs.to_arrays(actions)
+    stacked = sparse.vstack(matrices, format="csr")
+    return Pairs(states, actions, stacked, by_action, np.zeros(len(states))).to_arrays()
 
 
 def _toolbox_rewards(matrices: list[Matrix], rewards: Any) -> FloatArray:

@@ -10,7 +10,7 @@ from scipy.sparse import csgraph
 
 from ...core.arrays import BoolArray, IntArray
 from ...core.compiled import compiled
-from .pairs import Pairs, sure_moves
+from .pairs import Pairs, numbered_in_order, sure_moves
 
 _REMEDY = "pass surely=False (or --no-surely) to count the rewards of runs that never arrive"
 
@@ -42,9 +42,16 @@ def _is_free(pairs: Pairs) -> BoolArray:
     return np.asarray((pairs.terminations == 0) & (pairs.rewards == 0))
 
 
+def _only_waits(pairs: Pairs) -> BoolArray:
+    """Mark the pairs that surely stay put. Left in a search, each may cost it a whole round."""
+    entries = pairs.transitions.tocoo()
+    moves = np.bincount(entries.row, pairs.states[entries.row] != entries.col, len(pairs.states))
+    return np.asarray((moves == 0) & (pairs.terminations == 0))
+
+
 def _can_end_surely(pairs: Pairs) -> BoolArray:
     """Return the states from which some policy ends with probability 1."""
-    allowed = np.ones(len(pairs.states), bool)
+    allowed = _closed(pairs, ~_only_waits(pairs))
     while True:
         able = _can_reach(pairs, allowed, allowed & (pairs.terminations > 0))
         if able[pairs.states[allowed]].all():
@@ -61,7 +68,12 @@ def _can_reach(pairs: Pairs, allowed: BoolArray, targets: BoolArray) -> BoolArra
 
 
 def _without_free_loops(pairs: Pairs) -> Pairs:
-    """Collapse each end component without reward: one state takes its exits, the rest go there."""
+    """Collapse each end component without reward: one state takes its exits, the rest go there.
+
+    The actions that this adds are numbered after all the others.
+    """
+    first_added = int(pairs.actions.max()) + 1
+    pairs = pairs.select(~(_is_free(pairs) & _only_waits(pairs)))
     inside = _is_free(pairs)
     entries = pairs.transitions.tocoo()
     while True:
@@ -73,8 +85,11 @@ def _without_free_loops(pairs: Pairs) -> Pairs:
         inside[leaving] = False
     leaders = np.unique(labels, return_index=True)[1][labels]
     others = np.flatnonzero(leaders != np.arange(pairs.n_states))
-    exits = pairs._replace(states=leaders[pairs.states]).select(~inside)
-    return exits.extended(sure_moves(others, leaders[others], pairs.n_states))
+    exits = pairs.select(~inside)
+    moved = leaders[exits.states] != exits.states
+    exits.states[:] = leaders[exits.states]
+    exits.actions[moved] = first_added + numbered_in_order(exits.states[moved])
+    return exits.extended(sure_moves(others, leaders[others], pairs.n_states, first_added))
 
 
 def _graph(pairs: Pairs, allowed: BoolArray) -> "sparse.csr_array[np.float64]":
@@ -88,7 +103,8 @@ def _closed(pairs: Pairs, allowed: BoolArray) -> BoolArray:
     kept = allowed.copy()
     entering = pairs.transitions.tocsc()
     counts = np.bincount(pairs.states[kept], minlength=pairs.n_states)
-    bounds, sources = entering.indptr.astype(np.int64), entering.indices.astype(np.int64)
+    bounds = entering.indptr.astype(np.int64)
+    sources = entering.indices.astype(np.int64)
     _trim(bounds, sources, pairs.states, counts, kept)
     return kept
 

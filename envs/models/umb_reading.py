@@ -10,7 +10,7 @@ from ...core.archive import PathLike
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.checks import check_count, check_finite, check_memory
 from .canonical import SUM_TOLERANCE, Matrix
-from .pairs import Pairs, sure_moves
+from .pairs import Pairs, numbered_in_order, sure_moves
 from .umb_file import Column, open_umb, read_columns, read_index
 from .umb_writing import TOOL, reward_sign
 
@@ -175,7 +175,8 @@ def _pairs(
     on_branches = np.bincount(choices, probabilities * earned["branches"], n_choices)
     transitions = sparse.csr_array((probabilities, (choices, targets)), (n_choices, n_states))
     transitions.eliminate_zeros()
-    pairs = Pairs(states, transitions, earned["choices"] + on_branches, np.zeros(n_choices))
+    rewards = earned["choices"] + on_branches
+    pairs = Pairs(states, numbered_in_order(states), transitions, rewards, np.zeros(n_choices))
     stuck = np.flatnonzero(np.bincount(states, minlength=n_states) == 0)
     pairs = pairs.extended(sure_moves(stuck, stuck, n_states))
     return pairs._replace(rewards=pairs.rewards + earned["states"][pairs.states])

@@ -43,7 +43,8 @@ def save_umb(mdp: "TabularMDP", path: PathLike, goal: str, reward: str, objectiv
     counts = np.append(offered.sum(axis=1), [1] * len(added))
     rewards = np.append(sign * mdp.rewards[offered] + 0.0, [0.0] * len(added))
 
-    goal_id, reward_id = _identifier(goal, "goal"), _identifier(reward, "reward")
+    goal_id = _identifier(goal, "goal")
+    reward_id = _identifier(reward, "reward")
     index = {
         "format-version": 1,
         "format-revision": 0,

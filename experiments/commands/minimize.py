@@ -114,8 +114,9 @@ def _save_policy(reduction: Reduction, solution: Solution, path: Path) -> None:
 
 def _save_umb(quotient: TabularMDP, path: Path, args: argparse.Namespace) -> str:
     """Keep the question's names, and return the query that asks it of the quotient's file."""
-    question = {"goal": "finished", "reward": "reward", "objective": "max"} | umb_question(args)
-    goal, reward, objective = question["goal"], question["reward"], question["objective"]
+    goal = umb_question(args).get("goal", "finished")
+    reward = args.reward or "reward"
+    objective = args.objective or "max"
     label = goal if goal and goal.isidentifier() else "goal"
     quotient.to_umb(path, label, reward, objective)
     if args.reward is None:

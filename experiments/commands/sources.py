@@ -70,7 +70,7 @@ def env_recipe(args: argparse.Namespace) -> EnvRecipe:
         # A function keeps the model out of the deep copies that Gymnasium makes of a spec.
         spec = EnvSpec(
             re.sub(r"[^\w.]", "_", Path(args.env).name),
-            lambda: TabularEnv(mdp),
+            lambda **keywords: TabularEnv(mdp, **keywords),
             max_episode_steps=TIME_LIMITS["Maze"],
         )
     elif Path(args.env).expanduser().is_file():
@@ -82,8 +82,8 @@ def env_recipe(args: argparse.Namespace) -> EnvRecipe:
     if spec.id == MAZE and "layout" in texts:
         keywords["layout"] = _maze_text(texts.pop("layout"))
     if texts:
-        creator = spec.entry_point
-        creator = creator if callable(creator) else load_env_creator(str(creator))
+        entry = spec.entry_point
+        creator = entry if callable(entry) else load_env_creator(str(entry))
         defaults = parameter_defaults(creator) | spec.kwargs | {"max_episode_steps": 0}
         keywords |= {key: keyword_value(key, texts[key], defaults.get(key)) for key in texts}
     return EnvRecipe(spec, keywords, [_wrapper(text) for text in args.wrappers])

@@ -42,7 +42,8 @@ class SymmetryCheck:
     def finish(self) -> bool:
         """Spend what is left of the allowance; return whether that covered every state."""
         model = self._model
-        symmetry, representatives = model.symmetry, model.representatives
+        symmetry = model.symmetry
+        representatives = model.representatives
         if self._allowance <= 0:
             return False
         work_per_state = (model.work - (_ALLOWANCE - self._allowance)) / len(representatives)

@@ -91,7 +91,8 @@ class FunctionModel:
 
     def _effect(self, entries: list[tuple[float, Any, float, bool]], discover: bool) -> Effect:
         # This loop is where the time goes, so it looks nothing up that it can hold.
-        representative, orbits = self.symmetry.representative, self._orbits
+        representative = self.symmetry.representative
+        orbits = self._orbits
         chances: dict[int, float] = {}
         expected = termination = 0.0
         for chance, successor, reward, terminated in entries:

@@ -73,6 +73,20 @@ def test_waiting_for_free_is_no_way_to_avoid_the_cost(path):
     assert values(path, members, "finished", "cost", surely=False) == pytest.approx([5, 5, 0])
 
 
+def test_a_choice_keeps_its_number_when_another_is_ruled_out(path):
+    model = [[{0: 1}, {1: 0.5, 2: 0.5}, {2: 1}], [{1: 1}], [{2: 1}]]
+    write_tar(path, umb_members(model, GOAL, {"choices": [0, 1, 4, 1, 0]}))
+    solution = solve(TabularMDP.from_umb(path, "finished", "cost", "min"), 1)
+    assert solution.values == pytest.approx([-4, 0])
+    assert solution.policy[0] == 2
+
+
+def test_a_risk_of_a_dead_end_that_no_policy_avoids_is_refused(path):
+    members = umb_members([[{1: 0.5, 2: 0.5}], [{1: 1}], [{2: 1}]], GOAL, {"states": [1, 0, 0]})
+    with pytest.raises(ValueError, match="state 0, every policy may miss the goal"):
+        values(path, members, "finished", "cost", "min")
+
+
 def checker_values(model, costs, best):
     """Try every policy; one that may miss the last state is worth infinity."""
     n, firsts = len(model) - 1, np.cumsum([0, *map(len, model)])
