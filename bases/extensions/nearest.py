@@ -4,7 +4,7 @@ A scan of a thousand landmarks with SIMD instructions beats a k-d tree from thre
 and has no overhead for a single observation.
 """
 
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +14,21 @@ from ...core.compiled import compiled, vectorized
 
 _FAR = 1e15  # Coordinates are clipped here, so that their squares fit a float32.
 
-LandmarkIndex: TypeAlias = tuple[FloatArray, FloatArray, FloatArray, NDArray[np.float32]]
-"""A centre and a scale, and the landmarks so standardized, as points and as columns.
 
-It is a plain tuple, since Numba takes as long to accept a named one as to search for one row.
-"""
+class LandmarkIndex(NamedTuple):
+    """Landmarks in the coordinates (row − `centre`) × `scale`.
+
+    The kernels take its fields one by one, since Numba is slow to accept a named tuple.
+
+    Attributes:
+        points: (landmarks, size) coordinates.
+        columns: their transpose, in the precision of the scan.
+    """
+
+    centre: FloatArray
+    scale: FloatArray
+    points: FloatArray
+    columns: NDArray[np.float32]
 
 
 def build_index(states: FloatArray, scale: FloatArray) -> LandmarkIndex:
@@ -26,19 +36,20 @@ def build_index(states: FloatArray, scale: FloatArray) -> LandmarkIndex:
     centre = np.median(states, axis=0)
     points = np.ascontiguousarray(np.clip((states - centre) * scale, -_FAR, _FAR))
     columns = np.ascontiguousarray(points.T, dtype=np.float32)
-    return centre, np.array(scale, dtype=np.float64), points, columns
+    return LandmarkIndex(centre, np.array(scale, dtype=np.float64), points, columns)
 
 
 @vectorized
 def _search(
-    index: LandmarkIndex,
+    centre: FloatArray,
+    scale: FloatArray,
+    columns: NDArray[np.float32],
     row: FloatArray,
     point: FloatArray,
     squares: NDArray[np.float32],
     found: IntArray,
 ) -> None:
     """Fill `point` with the scaled `row`, and `found` with its nearest landmarks, in order."""
-    centre, scale, _, columns = index
     size, n = columns.shape
     for j in range(n):
         squares[j] = 0.0
@@ -66,30 +77,42 @@ def _search(
 
 
 @compiled
-def nearest_landmarks(index: LandmarkIndex, rows: FloatArray, count: int) -> IntArray:
+def nearest_landmarks(
+    centre: FloatArray,
+    scale: FloatArray,
+    points: FloatArray,
+    columns: NDArray[np.float32],
+    rows: FloatArray,
+    count: int,
+) -> IntArray:
     """Return the `count` nearest landmarks of each row."""
     found = np.empty((len(rows), count), dtype=np.int64)
-    centre, _, points, _ = index
     point = np.empty(len(centre))
     squares = np.empty(len(points), dtype=np.float32)
     for i in range(len(rows)):
-        _search(index, rows[i], point, squares, found[i])
+        _search(centre, scale, columns, rows[i], point, squares, found[i])
     return found
 
 
 @vectorized
 def neighbor_mean(
-    index: LandmarkIndex, rows: FloatArray, count: int, sigma: float, table: FloatArray
+    centre: FloatArray,
+    scale: FloatArray,
+    points: FloatArray,
+    columns: NDArray[np.float32],
+    rows: FloatArray,
+    count: int,
+    sigma: float,
+    table: FloatArray,
 ) -> FloatArray:
     """Average `table` over each row's neighbours; a `sigma` of 0 selects the continuous weights."""
     means = np.zeros((len(rows), table.shape[1]))
-    centre, _, points, _ = index
     point = np.empty(len(centre))
     squares = np.empty(len(points), dtype=np.float32)
     found = np.empty(min(count + (sigma == 0), len(squares)), dtype=np.int64)
     weights = np.empty(len(found))
     for i in range(len(rows)):
-        _search(index, rows[i], point, squares, found)
+        _search(centre, scale, columns, rows[i], point, squares, found)
         nearest = np.inf
         farthest = 0.0
         for rank in range(len(found)):

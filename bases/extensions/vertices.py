@@ -146,7 +146,7 @@ class NeighborMean:
     def nearest(self, rows: FloatArray, count: int = 1) -> IntArray:
         """Return the `count` nearest vertices of each row, nearest first."""
         return self._nearest(
-            self._index, rows_like(self.states, rows), min(count, len(self.states))
+            *self._index, rows_like(self.states, rows), min(count, len(self.states))
         )
 
     def interpolate(self, table: FloatArray, rows: FloatArray) -> FloatArray:
@@ -155,7 +155,7 @@ class NeighborMean:
             raise ValueError(f"table has shape {table.shape} for {len(self.states)} vertices")
         table = np.ascontiguousarray(table, dtype=np.float64)
         sigma = float(self.sigma or 0.0)
-        return self._mean(self._index, rows_like(self.states, rows), self._count, sigma, table)
+        return self._mean(*self._index, rows_like(self.states, rows), self._count, sigma, table)
 
     def to_state(self) -> State:
         """Return what `from_state` needs."""
