@@ -51,7 +51,8 @@ class LandmarkGraph:
         n = len(extension.states)
         neighbors = extension.nearest(extension.states, self.n_neighbors + 1)
         near = _links(np.repeat(np.arange(n), neighbors.shape[1]), neighbors.ravel(), n)
-        weights = sparse.csr_array(near + near.T) / 2
+        weights = near + near.T
+        weights.data /= 2
         if data.next_observations is not None:
             sources = extension.nearest(data.observations)[:, 0]
             steps = _links(sources, extension.nearest(data.next_observations)[:, 0], n)
@@ -77,7 +78,7 @@ class LandmarkGraph:
 def _combine(near: Matrix, steps: Matrix) -> Matrix:
     """Keep the neighbours that steps join, directly or through a third, and add the steps."""
     joined = sparse.csr_array(steps + steps.T + sparse.eye_array(near.shape[0]))
-    shared = joined[entry_rows(near)].multiply(joined[near.indices]).sum(axis=1)
+    shared: FloatArray = joined[entry_rows(near)].multiply(joined[near.indices]).sum(axis=1)
     confirmed = with_entries(near, near.data * np.where(shared > 0, 1.0, _FAINT))
     # Long steps scatter over many landmarks; at full weight they would make the features rough.
     share = min(1.0, _STEP_SHARE * near.nnz / steps.nnz)
