@@ -1,5 +1,6 @@
 """The simulator of finite models: grid worlds, quotients and users' own."""
 
+import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from gymnasium import Space
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Discrete
+from numpy.typing import ArrayLike
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.checks import check_count
@@ -53,13 +55,30 @@ class TabularEnv(Simulator):
     ) -> None:
         self.observation_space = Discrete(outcomes.n_states, start=first_state)
         self.action_space = Discrete(outcomes.n_actions, start=first_action)
-        self.initial_state_distrib = start
+        self._start_from(start)
         self.s: int | None = None
         self._outcomes = outcomes
         self._first_state = first_state
         self._first_action = first_action
+
+    def _start_from(self, start: FloatArray) -> None:
+        self._start = start.view()
+        self._start.flags.writeable = False
         self._starts = np.flatnonzero(start)
         self._start_bounds = np.cumsum(start[self._starts])[:-1]
+
+    @property
+    def initial_state_distrib(self) -> FloatArray:
+        """The probability of starting in each state. Assign a new array to change it."""
+        return self._start
+
+    @initial_state_distrib.setter
+    def initial_state_distrib(self, start: ArrayLike) -> None:
+        from .models.canonical import start_distribution
+
+        self._start_from(start_distribution(start, self._outcomes.n_states))
+        self.mdp = copy.copy(self.mdp)
+        self.mdp.start = self._start
 
     @cached_property
     def mdp(self) -> "TabularMDP":

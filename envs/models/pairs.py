@@ -41,6 +41,8 @@ class Pairs(NamedTuple):
 
     def extended(self, more: "Pairs") -> "Pairs":
         """Return these pairs, followed by `more`."""
+        if len(more.states) == 0:
+            return self
         return Pairs(
             np.concatenate([self.states, more.states]),
             np.concatenate([self.actions, more.actions]),

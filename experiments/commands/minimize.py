@@ -133,5 +133,5 @@ def _for_reading(result: dict[str, Any]) -> dict[str, Any]:
         shown["files"] = ", ".join(result["files"])
     if result.get("value") is not None:
         del shown["mean_value"], shown["start_value"]
-        shown["value"] = f"{result['value']:.9g}"
+        shown = {"value": f"{shown.pop('value'):.9g}", **shown}
     return shown

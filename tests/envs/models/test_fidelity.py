@@ -54,6 +54,12 @@ def test_a_subclass_that_only_edits_the_table_is_taken():
     assert TabularMDP.from_env(GenerousLake()).rewards[0, 0] == 5
 
 
+def test_a_start_that_is_assigned_holds_for_the_model_and_the_episodes_alike():
+    env = Maze("S..G")
+    env.initial_state_distrib = [0, 0, 1, 0]
+    assert env.reset()[0] == TabularMDP.from_env(env).start.argmax() == 2
+
+
 class Coin(gym.Env):
     """A fair coin leads from state 0 to itself or to 1, which pays 3 and ends."""
 
