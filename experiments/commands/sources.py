@@ -191,4 +191,8 @@ def _import(name: str) -> Any:
     """Import a module, looking first in the current folder, as `python -m` does."""
     if (folder := str(Path.cwd())) not in sys.path:
         sys.path.insert(0, folder)
-    return importlib.import_module(name.removeprefix("./").removesuffix(".py").replace("/", "."))
+    dotted = name.removeprefix("./").removesuffix(".py").replace("/", ".")
+    try:
+        return importlib.import_module(dotted)
+    except SyntaxError as error:
+        raise ImportError(f"cannot import {name}: {error}") from error

@@ -106,6 +106,7 @@ def test_a_keyword_is_read_as_its_parameter_expects(setting, value):
         ("own_work.py", "Python source"),
         ("own_work:Pond", "Pond"),
         ("absent:Lake", "No module named 'absent'"),
+        ("broken:Lake", "broken.py, line 1"),
         ("Taxi-v4 --wrapper Absent", "has no Absent"),
         ("Taxi-v4 --wrapper TimeLimit(n)", "literals"),
         ("Taxi-v4 --goal done", "only to a UMB file"),
@@ -120,6 +121,7 @@ def test_a_keyword_is_read_as_its_parameter_expects(setting, value):
 def test_what_is_not_an_environment_is_named(command, arguments, cause, capsys):
     Path("log.csv").write_text("state,action\n0,1\n")
     Path("model.nm").write_text("mdp\nmodule m endmodule\n")
+    Path("broken.py").write_text("def (")
     Path("folder").mkdir()
     save_archive("agent.npz", "agent", {})
     assert cause in error_of(capsys, f"{command} {arguments}")
