@@ -177,7 +177,7 @@ def _missing(values: NDArray[Any]) -> BoolArray:
         for value in values
     ]
     blank = [isinstance(value, str) and not value.strip() for value in values]
-    return np.array(blank, dtype=bool) | np.logical_not(known)
+    return np.where(np.array(known, dtype=bool), np.array(blank, dtype=bool), True)
 
 
 def _numeric(values: NDArray[Any]) -> BoolArray:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
-from gymnasium.vector.utils import concatenate, create_empty_array
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 from numpy.typing import NDArray
 
 from ...core.arrays import BoolArray
@@ -22,6 +22,8 @@ class Actor:
             to one action. Either is given the masks if it has a parameter `action_masks`. A model
             that learnt under `VecNormalize` gets its observations scaled as they were then.
         observation_space: the space of one observation.
+        action_space: the space of one action. It is needed only if it is a `Tuple` or a `Dict`,
+            whose batches are then arrays of objects.
         deterministic: passed on to `predict`.
         normalizer: a `VecNormalize` to use in place of the model's own.
 
@@ -33,6 +35,7 @@ class Actor:
         self,
         policy: Any,
         observation_space: Space[Any],
+        action_space: Space[Any] | None = None,
         deterministic: bool = True,
         normalizer: Any = None,
     ) -> None:
@@ -50,6 +53,8 @@ class Actor:
             normalizer = policy.get_vec_normalize_env()
         self._normalizer = normalizer
         self._space = observation_space
+        nested = isinstance(action_space, spaces.Tuple | spaces.Dict)
+        self._nested_actions = action_space if nested else None
         self._deterministic = deterministic
         self._state: Any = None
 
@@ -73,13 +78,16 @@ class Actor:
     ) -> NDArray[Any]:
         """Return the next action of each of several episodes that run side by side."""
         if self._predicts:
-            actions = np.asarray(self._ask(self._batch(observations), starts, masks))
+            answers = self._ask(as_batch(observations, self._space), starts, masks)
+            if self._nested_actions is not None:
+                answers = iterate(batch_space(self._nested_actions, len(observations)), answers)
         else:
             each = [None] * len(observations) if masks is None else masks
             pairs = zip(observations, each, strict=True)
-            actions = np.array(
-                [self._ask(observation, starts, mask) for observation, mask in pairs]
-            )
+            answers = [self._ask(observation, starts, mask) for observation, mask in pairs]
+        if self._nested_actions is not None:
+            return np.fromiter(answers, dtype=object)
+        actions = np.asarray(answers)
         if actions.shape[:1] != (len(observations),):
             raise ValueError(
                 f"predict gave actions of shape {actions.shape} for {len(observations)} "
@@ -104,11 +112,13 @@ class Actor:
         action, self._state = answer
         return action
 
-    def _batch(self, observations: Sequence[Any]) -> Any:
-        if not isinstance(self._space, spaces.Tuple | spaces.Dict):
-            return np.asarray(observations)
-        empty: Any = create_empty_array(self._space, len(observations))
-        return concatenate(self._space, observations, empty)
+
+def as_batch(values: Sequence[Any], space: Space[Any]) -> Any:
+    """Return some values of `space` in Gymnasium's batched form."""
+    if not isinstance(space, spaces.Tuple | spaces.Dict):
+        return np.asarray(values)
+    empty: Any = create_empty_array(space, len(values))
+    return concatenate(space, values, empty)
 
 
 def as_action(answer: Any, space: Space[Any]) -> Any:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import VectorEnv
-from gymnasium.vector.utils import concatenate, create_empty_array
 
 from ...core.arrays import BoolArray
 from ...core.checks import check_count, check_memory
@@ -16,7 +15,7 @@ from ...core.seeds import spawn_seeds
 from ...core.spaces import ObservationCodec
 from ..making import as_env
 from .masks import MaskReader, mask_size, stack_masks
-from .policies import Actor, as_action
+from .policies import Actor, as_action, as_batch
 from .sampling import RandomActions
 from .stepping import GymnasiumStepper, SB3Stepper, Stepper
 from .transitions import Transitions
@@ -174,7 +173,7 @@ def _single_actor(env: Any, request: _Request) -> Callable[[Any, bool, BoolArray
     space = env.action_space
     if request.policy is None:
         return RandomActions(space, request.action_seed).step
-    actor = Actor(request.policy, env.observation_space, request.deterministic)
+    actor = Actor(request.policy, env.observation_space, space, request.deterministic)
     return lambda observation, start, mask: as_action(actor.step(observation, start, mask), space)
 
 
@@ -184,14 +183,15 @@ def _batched_actor(stepper: Stepper, request: _Request) -> Callable[[], Any]:
     if request.policy is None:
         draw = RandomActions(space, request.action_seed, stepper.n_envs).step_all
         return lambda: draw(stepper.choosable())
-    actor = Actor(request.policy, stepper.codec.space, request.deterministic, stepper.normalizer)
+    actor = Actor(
+        request.policy, stepper.codec.space, space, request.deterministic, stepper.normalizer
+    )
 
     def act() -> Any:
         answers = actor.step_all(stepper.observations(), stepper.starts, stepper.choosable())
         if answers.shape[1:] == space.shape and answers.dtype == space.dtype:
             return answers
-        empty: Any = create_empty_array(space, stepper.n_envs)
-        return concatenate(space, [as_action(answer, space) for answer in answers], empty)
+        return as_batch([as_action(answer, space) for answer in answers], space)
 
     return act
 

@@ -1,5 +1,6 @@
 from contextlib import closing
 from functools import partial
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -100,6 +101,25 @@ def test_a_function_is_asked_about_one_observation_at_a_time(source, make):
 def test_a_function_may_give_a_plain_number_for_a_box(source):
     data = collect(source([partial(gym.make, "Pendulum-v1")]), 2, lambda observation: 1.5)
     assert data.actions.tolist() == [[1.5], [1.5]]
+
+
+@every_source
+@pytest.mark.parametrize("predicts", [False, True])
+def test_a_policy_may_give_nested_actions(source, predicts):
+    def make():
+        space = gym.spaces.Dict(a=gym.spaces.Discrete(3), b=gym.spaces.Discrete(3))
+        return gym.wrappers.TransformAction(Chain(), lambda action: action["a"], space)
+
+    def rule(state):
+        return {"a": state, "b": state + 1}
+
+    if source is sb3:
+        pytest.skip("Stable-Baselines3 has no nested actions")
+    model = SimpleNamespace(predict=lambda states: (rule(states), None))
+    assert collect(source([make]), 2, model if predicts else rule).actions.tolist() == [
+        [0, 1],
+        [1, 2],
+    ]
 
 
 def in_place_chain():

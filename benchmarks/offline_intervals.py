@@ -1,0 +1,135 @@
+"""Do `estimate_value`'s intervals hold the truth, and how wide are they beside importance sampling?
+
+    python benchmarks/offline_intervals.py
+    python benchmarks/offline_intervals.py --policies fitted --gamma 0.99
+
+The policies are the logged rule, the task's better rule, and RPI fitted on the very log. The truth
+is the mean discounted return of many episodes without a time limit. Importance sampling is the
+per-decision kind, and is told the true chances of the logged actions. A width is the median of the
+finite intervals, over the size of the truth.
+"""
+
+import argparse
+import itertools
+import math
+import time
+
+import numpy as np
+from gymnasium.spaces import Discrete
+from scipy import stats
+from tasks import CONTROLLERS, LOGS, TASKS, make_log
+
+import eigenrl
+from eigenrl.agents.evaluation.logs import RowPolicy, read_log
+from eigenrl.core.seeds import spawn_seeds
+from eigenrl.envs.data.policies import Actor, as_action
+from eigenrl.experiments.report import print_table
+
+ASIDE = ["Acrobot", "InvertedPendulum", "FrozenLake8x8", "Blackjack"]
+"""Tasks that played no part in the estimator's design. Their logs are of their own rules."""
+POLICIES = ["logged", "better", "fitted"]
+TAIL = 0.005
+
+
+def true_value(task, policy, gamma, episodes):
+    envs = [task.make().unwrapped for _ in range(episodes)]
+    seeds = spawn_seeds(1, episodes)
+    playing = {env: env.reset(seed=seed)[0] for env, seed in zip(envs, seeds, strict=True)}
+    act = Actor(policy, envs[0].observation_space)
+    total = 0.0
+    for step in range(math.ceil(math.log(TAIL, gamma))):
+        paid = 0.0
+        for env, action in zip(list(playing), act(list(playing.values())), strict=True):
+            playing[env], reward, terminated, *_ = env.step(as_action(action, env.action_space))
+            paid += reward
+            if terminated:
+                del playing[env]
+        total += gamma**step * paid
+        if not playing:
+            return total / episodes
+    return (total + gamma ** (step + 1) / (1 - gamma) * paid) / episodes
+
+
+def importance_sampling(policy, data, gamma, rule, noise):
+    """Return the ends of Student's interval around the mean of the episodes' weighted returns."""
+    log = read_log(data)
+
+    def agrees(other):
+        return np.isclose(RowPolicy(other, data)(log.states, None), log.actions).all(axis=1)
+
+    by_chance = noise / data.action_space.n if isinstance(data.action_space, Discrete) else 0
+    chances = (1 - noise) * agrees(rule) + by_chance
+    ratios = np.divide(agrees(policy), chances, out=np.zeros(len(data)), where=chances > 0)
+    episodes = np.split(np.arange(len(data)), np.flatnonzero(log.first)[1:])
+    returns = [np.cumprod(gamma * ratios[steps]) @ log.rewards[steps] / gamma for steps in episodes]
+    error = stats.t.ppf(0.975, len(returns) - 1) * stats.sem(returns)
+    return np.mean(returns) - error, np.mean(returns) + error
+
+
+def measure(args, task, name):
+    """Yield a record for each kind of log and each seed."""
+    rule = CONTROLLERS.get(task.name, task.rule)
+    policy = rule if name == "logged" else task.rule
+    if name == "better" and policy is rule:
+        return
+    if name != "fitted":
+        truth = true_value(task, policy, args.gamma, args.episodes)
+    for kind, seed in itertools.product(args.logs, range(args.first, args.first + args.seeds)):
+        data = make_log(task, LOGS[kind], args.steps, seed)
+        if name == "fitted":
+            policy = eigenrl.RPI.from_data(data, gamma=args.gamma, seed=seed)
+            truth = true_value(task, policy, args.gamma, args.episodes // 5)
+        start = time.process_time()
+        estimate = eigenrl.estimate_value(policy, data, args.gamma)
+        seconds = time.process_time() - start
+        low, high = importance_sampling(policy, data, args.gamma, rule, LOGS[kind])
+        yield {
+            "task": task.name,
+            "policy": name,
+            "log": kind,
+            "holds": estimate.low <= truth <= estimate.high,
+            "width": estimate.width / abs(truth),
+            "IS holds": low <= truth <= high,
+            "IS width": (high - low) / abs(truth),
+            "seconds": seconds,
+        }
+
+
+def summary(records, *keys):
+    groups = {}
+    for record in records:
+        groups.setdefault(tuple(record[key] for key in keys), []).append(record)
+    for labels, group in groups.items():
+        finite = [record for record in group if record["width"] < math.inf]
+        yield dict(zip(keys, labels, strict=True)) | {
+            "runs": len(group),
+            "finite": len(finite),
+            "misses": sum(not record["holds"] for record in group),
+            "width": np.median([record["width"] for record in finite]) if finite else None,
+            "IS misses": sum(not record["IS holds"] for record in group),
+            "IS width": np.median([record["IS width"] for record in group]),
+            "longest, s": max(record["seconds"] for record in group),
+        }
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=[*CONTROLLERS, *ASIDE])
+    parser.add_argument("--logs", nargs="+", choices=LOGS, default=list(LOGS))
+    parser.add_argument("--policies", nargs="+", choices=POLICIES, default=POLICIES)
+    parser.add_argument("--gamma", type=float, default=0.95)
+    parser.add_argument("--steps", type=int, default=4_000)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--first", type=int, default=100, help="the first seed")
+    parser.add_argument("--episodes", type=int, default=1_000, help="that give a true value")
+    args = parser.parse_args()
+    cases = itertools.product(args.tasks, args.policies)
+    records = [record for task, name in cases for record in measure(args, TASKS[task], name)]
+    for keys in ("task", "policy", "log"), ("task",), ("policy", "log"):
+        print_table(list(summary(records, *keys)))
+
+
+if __name__ == "__main__":
+    main()
