@@ -4,7 +4,7 @@ import _signal  # type: ignore[import-not-found]
 import threading
 from collections.abc import Callable
 from types import FrameType
-from typing import Any, TypeVar, cast, get_origin
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 import numba
 import numpy as np
@@ -21,7 +21,7 @@ def compiled(function: _Kernel, **options: Any) -> _Kernel:
         kernel = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Numba found no writable place for its cache.
         kernel = numba.njit(**options)(function)
-    if isinstance(kernel, CPUDispatcher) and not _returns_one_value(function):
+    if isinstance(kernel, CPUDispatcher) and not _returns_plainly(function):
         kernel.__class__ = _InterruptSafeKernel
     return cast(_Kernel, kernel)
 
@@ -31,9 +31,11 @@ def vectorized(function: _Kernel) -> _Kernel:
     return compiled(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
 
 
-def _returns_one_value(function: Callable[..., Any]) -> bool:
+def _returns_plainly(function: Callable[..., Any]) -> bool:
     result = function.__annotations__.get("return", object)
     kind: object = get_origin(result) or result
+    if get_origin(result) is tuple:
+        return set(get_args(result)) <= {bool, int, float}
     return kind in (None, bool, int, float, np.ndarray)
 
 

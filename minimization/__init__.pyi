@@ -1,8 +1,10 @@
 from .minimizing import minimize as minimize
 from .reduction import Reduction as Reduction
-from .solvers.solving import Solution as Solution
+from .solvers.solution import AverageSolution as AverageSolution
+from .solvers.solution import Solution as Solution
 from .solvers.solving import policy_values as policy_values
 from .solvers.solving import solve as solve
+from .solvers.solving import solve_average as solve_average
 from .spectral.route import SpectralSettings as SpectralSettings
 from .symmetry.reducing import FunctionReduction as FunctionReduction
 from .symmetry.reducing import FunctionSolution as FunctionSolution

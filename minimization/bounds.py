@@ -4,10 +4,10 @@ import numpy as np
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..envs.models.mdp import TabularMDP
-from .solvers.discounted import discounted_optimum
-from .solvers.rows import EPSILON, model_rows
+from .solvers.discounted import optimum
+from .solvers.rows import model_rows
 from .solvers.solving import policy_values, solve
-from .solvers.sweeps import advantages
+from .solvers.sweeps import action_advantages
 
 
 def residual_bound(
@@ -20,10 +20,11 @@ def residual_bound(
     """
     if gamma == 1:
         return np.inf
-    gains = advantages(model_rows(mdp), gamma, values)
-    low = (gains.max(axis=1) if taken is None else gains[taken]).min()
-    rounding = 8 * EPSILON * np.abs(values).max()
-    return float((max(gains.max(), 0) - min(low, 0) + rounding) / (1 - gamma))
+    gains, doubts = action_advantages(model_rows(mdp), gamma, values)
+    least = gains - doubts
+    low = (least.max(axis=1) if taken is None else least[taken]).min()
+    high = (gains + doubts).max()
+    return float((max(high, 0) - min(low, 0)) / (1 - gamma))
 
 
 def tight_loss_bound(mdp: TabularMDP, gamma: float, taken: BoolArray, rough: float) -> float:
@@ -31,9 +32,9 @@ def tight_loss_bound(mdp: TabularMDP, gamma: float, taken: BoolArray, rough: flo
     if rough == 0:
         return rough
     rows, tolerance = model_rows(mdp), 1e-6 * rough
-    best = discounted_optimum(rows, gamma, tolerance)
+    best = optimum(rows, gamma, tolerance)
     costs = rows.paying(np.where(taken, -mdp.rewards, -np.inf))
-    worst = discounted_optimum(costs, gamma, tolerance)
+    worst = optimum(costs, gamma, tolerance)
     return min(rough, float((best.values + worst.values).max() + best.error + worst.error))
 
 

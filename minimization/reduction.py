@@ -1,5 +1,6 @@
 """A quotient model, and the way back to the original."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,12 +10,17 @@ from ..core.arrays import IntArray
 from ..core.checks import check_fraction
 from ..envs.models.mdp import TabularMDP
 from .bounds import residual_bound, tight_loss_bound, undiscounted_loss
+from .solvers.horizon import check_horizon
 from .solvers.policies import policy_actions
-from .solvers.rows import model_rows
-from .solvers.solving import Solution, solve
-from .solvers.sweeps import advantages
+from .solvers.rows import Optimum, model_rows
+from .solvers.solution import AverageSolution, Solution
+from .solvers.solving import checked_optimum, solve, solve_average
+from .solvers.sweeps import action_advantages
 
 _TIE = 2e-6
+"""Twice `solve`'s tolerance: actions this close to the best may be optimal."""
+_SLIGHT = 1e-9
+"""A mismatch beyond this sets a number against 0, which may matter however small it is."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,7 @@ class Reduction:
         lift_map: `(n, A)` each state's action for each action of its block; -1 likewise.
         original: the model that was reduced.
         exact: whether every pair equals its image, up to rounding.
+        mismatch: if so, the greatest share by which a number differs from its image.
     """
 
     mdp: TabularMDP
@@ -36,26 +43,66 @@ class Reduction:
     lift_map: IntArray = field(repr=False)
     original: TabularMDP
     exact: bool
+    mismatch: float = field(default=0.0, repr=False)
 
     def lift(self, quotient_policy: Any) -> IntArray:
         """Return the `(n,)` actions of the original that follow a policy of the quotient.
 
         The policy is an action for each block, or anything with Stable-Baselines3's `predict`.
         """
-        actions = policy_actions(self.mdp, quotient_policy)[self.state_map]
-        return np.asarray(self.lift_map[np.arange(len(actions)), actions])
+        return self._lifted(policy_actions(self.mdp, quotient_policy))
 
-    def solve(self, gamma: float, tolerance: float = 1e-6) -> Solution:
-        """Solve the quotient to `tolerance`, and answer for the original's states and actions.
+    def solve(
+        self, gamma: float, tolerance: float = 1e-6, *, horizon: int | None = None
+    ) -> Solution:
+        """Solve the quotient as `solve` does, and answer for the original's states and actions.
 
-        For an approximate reduction the values are the quotient's, and `error_bound` says how
-        far they may be from the original's.
+        `error_bound` holds for the original. If an exact reduction's rounding keeps it from meeting
+        the tolerance, the original is solved instead. For an approximate reduction the values are
+        the quotient's, and with `gamma` = 1 and no horizon the bound is infinite.
+
+        Args:
+            gamma: the discount, from 0 to 1.
+            tolerance: the greatest error in any value of the quotient.
+            horizon: if given, episodes end after this many steps.
         """
-        small = solve(self.mdp, gamma, tolerance)
-        values = small.values[self.state_map]
-        error = small.error_bound if self.exact else residual_bound(self.original, gamma, values)
-        spaces = self.original.observation_space, self.original.action_space
-        return Solution(values, self.lift(small.policy), error, *spaces)
+        if not self.exact:
+            small = checked_optimum(self.mdp, gamma, tolerance, horizon)
+            values = self._solution(small, gamma).values
+            if horizon is None:
+                error = residual_bound(self.original, gamma, values)
+            else:
+                true = checked_optimum(self.original, gamma, tolerance, horizon)
+                error = float(np.abs(values - true.values).max()) + true.error
+            return self._solution(small._replace(error=error), gamma)
+        # The original repeats any refusal that is due, and names its own states.
+        with suppress(ValueError):
+            if self.mismatch <= _SLIGHT:
+                small = checked_optimum(self.mdp, gamma, tolerance, horizon, self.mismatch)
+                if small.error <= tolerance:
+                    return self._solution(small, gamma)
+        return solve(self.original, gamma, tolerance, horizon=horizon)
+
+    def solve_average(self) -> AverageSolution:
+        """Do the same for `solve_average`. An approximate reduction's bound is infinite."""
+        from .solvers.average.optimum import average_optimum
+
+        with suppress(ValueError):
+            if self.mismatch <= _SLIGHT:
+                gain, bias, actions, error = average_optimum(model_rows(self.mdp), self.mismatch)
+                lifted = gain[self.state_map], bias[self.state_map], self._lifted(actions)
+                return AverageSolution(*lifted, error if self.exact else np.inf, self.original)
+        return solve_average(self.original)
+
+    def _solution(self, small: Optimum, gamma: float) -> Solution:
+        if small.values.ndim == 2:
+            check_horizon(len(small.values), self.original.n_states)
+        values = np.take(small.values, self.state_map, axis=-1)
+        return Solution(values, self._lifted(small.actions), small.error, self.original, gamma)
+
+    def _lifted(self, actions: IntArray) -> IntArray:
+        firsts = np.arange(0, self.lift_map.size, self.original.n_actions)
+        return np.take(self.lift_map, firsts + np.take(actions, self.state_map, axis=-1))
 
     def loss_bound(self, gamma: float, quick: bool = False) -> float:
         """Bound the value that any state loses by following the quotient's optimal policy.
@@ -63,14 +110,18 @@ class Reduction:
         It is 0 for an exact reduction. Otherwise it is certified on the original model, for every
         way to break the quotient's ties, and costs about two solves of the original. `quick` takes
         one sweep instead, and is much looser. With `gamma` = 1 it is the loss of `solve`'s policy.
+
+        Args:
+            gamma: the discount, from 0 to 1.
+            quick: whether to take the one sweep.
         """
         gamma = check_fraction("gamma", gamma)
-        if self.exact:
+        if self.exact and (gamma < 1 or self.mismatch <= _SLIGHT):
             return 0.0
         small = solve(self.mdp, gamma)
         if gamma == 1:
             return undiscounted_loss(self.original, self.lift(small.policy))
-        optimal = advantages(model_rows(self.mdp), gamma, small.values) >= -_TIE
+        optimal = action_advantages(model_rows(self.mdp), gamma, small.values)[0] >= -_TIE
         optimal[np.arange(len(optimal)), small.policy] = True
         states, actions = np.nonzero(optimal[self.state_map])
         taken = np.zeros(self.lift_map.shape, np.bool_)

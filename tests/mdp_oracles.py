@@ -1,6 +1,7 @@
 """Random tabular models, and slow, obvious answers about them."""
 
 import itertools
+from fractions import Fraction
 
 import numpy as np
 from scipy import sparse
@@ -113,3 +114,97 @@ def deviations(mdp, reduction):
     variation = np.abs(block_rows(mdp, blocks) - quotient[images]).sum(axis=2) / 2
     rewards = mdp.rewards[offered] - reduction.mdp.rewards[images][offered]
     return variation[offered].max(), np.abs(rewards).max()
+
+
+def harsh_model(seed, kind, n=None, n_actions=2, rewards="mixed"):
+    """A small model that is "slow", "scaled" or "reducible", in which every policy ends."""
+    rng = np.random.default_rng(seed)
+    n = n or int(rng.integers(2, 25 if kind == "slow" else 9))
+    outcomes = np.zeros((n, n_actions, n + 1))
+    odds = 10 ** rng.uniform(0, rng.choice([0.5, 1, 3]))
+    bottoms = rng.integers(n, size=2)
+    for state, action in np.ndindex(n, n_actions):
+        row = outcomes[state, action]
+        if (
+            kind == "slow"
+        ):  # A walk that drifts to the nearer of two wells, and ends beyond the top.
+            up = rng.choice([1, 2]) * odds ** np.sign(
+                bottoms[np.abs(bottoms - state).argmin()] - state
+            )
+            row[state + 1] += up
+            row[max(state - 1, 0)] += 1
+        elif kind == "scaled":
+            row[rng.integers(n + 1, size=3)] = 10.0 ** -rng.integers(0, 14, 3)
+            row[rng.integers(state + 1, n + 1)] += 10.0 ** -rng.integers(0, 14)
+        else:  # Groups of three, with faint links between them.
+            group = np.flatnonzero(np.arange(n) // 3 == state // 3)
+            row[group] = rng.random(len(group))
+            row[[rng.integers(n), n]] += 10.0 ** -rng.integers(8, 22, 2)
+    outcomes /= outcomes.sum(axis=2, keepdims=True)
+    ends = outcomes[..., n]
+    sizes = 10.0 ** rng.integers(-8, 8, ends.shape) if kind == "scaled" else 1
+    table = {
+        "mixed": rng.normal(size=ends.shape) * sizes,
+        "costs": -rng.integers(1, 3, ends.shape) * sizes,
+        "chance": ends * rng.choice([0, 0.5, 1], ends.shape),
+    }[rewards]
+    return TabularMDP.from_arrays(outcomes[..., :n], table, ends)
+
+
+def fraction_rows(mdp):
+    """Return (n, A, n) exact probabilities. Staying in place takes up the rounding of a row."""
+    exact = np.frompyfunc(Fraction, 1, 1)
+    rows = exact(dense(mdp))
+    states = np.arange(mdp.n_states)
+    rows[states, :, states] += 1 - rows.sum(axis=2) - exact(mdp.terminations)
+    return rows
+
+
+def fraction_solve(matrix, vector):
+    """Gauss-Jordan elimination, for a regular matrix or a consistent system."""
+    table = np.c_[matrix, vector]
+    pivots = []
+    for column in range(matrix.shape[1]):
+        rest = [i for i in range(len(table)) if table[i, column] and i not in dict(pivots)]
+        if rest:
+            pivots.append((rest[0], column))
+            table[rest[0]] /= table[rest[0], column]
+            for i in np.flatnonzero(table[:, column]):
+                if i != rest[0]:
+                    table[i] -= table[i, column] * table[rest[0]]
+    result = np.full(matrix.shape[1], Fraction(0))
+    for row, column in pivots:
+        result[column] = table[row, -1]
+    return result
+
+
+def fraction_values(mdp, policy, gamma):
+    pairs = np.arange(mdp.n_states), policy
+    system = np.eye(mdp.n_states, dtype=int) - Fraction(gamma) * fraction_rows(mdp)[pairs]
+    return fraction_solve(system, [Fraction(reward) for reward in mdp.rewards[pairs]])
+
+
+def fraction_optimum(mdp, gamma, policy):
+    """Howard's policy iteration from `policy`, for a model that offers every action."""
+    rewards, rows = np.frompyfunc(Fraction, 1, 1)(mdp.rewards), fraction_rows(mdp)
+    while True:
+        values = fraction_values(mdp, policy, gamma)
+        worths = rewards + Fraction(gamma) * (rows @ values)
+        better = worths.max(axis=1) > values
+        if not better.any():
+            return values
+        policy = np.where(better, worths.argmax(axis=1), policy)
+
+
+def fraction_gain_and_bias(mdp, policy):
+    """Solve (I - P) g = 0, g + (I - P) h = r and h + (I - P) w = 0, which fix g and h."""
+    n, pairs = mdp.n_states, (np.arange(mdp.n_states), list(policy))
+    one = np.eye(n, dtype=int) * Fraction(1)
+    step, zero = one - fraction_rows(mdp)[pairs], 0 * one
+    system = np.block([[step, zero, zero], [one, step, zero], [zero, one, step]])
+    sides = np.r_[zero[0], [Fraction(reward) for reward in mdp.rewards[pairs]], zero[0]]
+    return fraction_solve(system, sides)[: 2 * n].reshape(2, n)
+
+
+def distance(values, fractions):
+    return max(abs(Fraction(value) - exact) for value, exact in zip(values, fractions, strict=True))

@@ -16,7 +16,7 @@ from ...core.progress import progress
 from ...envs.models.mdp import TabularMDP
 from ...minimization.minimizing import METHODS, minimize
 from ...minimization.reduction import Reduction
-from ...minimization.solvers.solving import Solution
+from ...minimization.solvers.solution import Solution
 from ..outputs import fresh_folder, output_paths
 from ..plots.blocks import draw_blocks
 from ..report import print_report

@@ -1,6 +1,7 @@
 """The coarsest exact homomorphism: refine on fingerprints, then verify pair by pair."""
 
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from ...core.arrays import FloatArray, IntArray
 from ...envs.models.mdp import TabularMDP
 from ..quotients import block_masses, identity, quotient, sum_row
 from ..reduction import Reduction
-from ..solvers.rows import Indices, Rows, indices, kernel, model_rows, signed
+from ..solvers.rows import ROUNDOFF, Indices, Rows, indices, inlined, kernel, model_rows, signed
 from .fingerprints import KEY_GAP, Refinement
 from .partition import numbered_blocks
 
@@ -16,6 +17,15 @@ RELATIVE = 1e-12
 """Numbers are equal if they differ by this share, plus a few roundings of 1."""
 _ABSOLUTE = 2e-15
 _MAX_REPAIRS = 100
+
+
+class _Models(NamedTuple):
+    """A model and its quotient."""
+
+    rows: Rows
+    small: Rows
+    blocks: Indices
+    reward_floor: float
 
 
 def exact_reduction(mdp: TabularMDP) -> Reduction:
@@ -72,24 +82,31 @@ def verified(
     action_map, lift_map = np.full(mdp.rewards.shape, -1), np.full(mdp.rewards.shape, -1)
     unlike = np.zeros(mdp.n_states)
     room = np.zeros(len(leaders)), indices(len(leaders) + 1)
-    models = rows, model_rows(small), blocks, _reward_floor(rows.rewards)
-    _match(models, leaders, scores, room, action_map, lift_map, unlike)
-    return Reduction(small, state_map, action_map, lift_map, mdp, exact=True), unlike
+    models = _Models(rows, model_rows(small), blocks, _reward_floor(rows.rewards))
+    mismatch = _match(models, leaders, scores, room, action_map, lift_map, unlike)
+    return Reduction(small, state_map, action_map, lift_map, mdp, True, mismatch), unlike
 
 
 @kernel
 def _match(
-    models: tuple[Rows, Rows, Indices, float],
+    models: _Models,
     leaders: IntArray,
     scores: FloatArray,
     room: tuple[FloatArray, Indices],
     action_map: IntArray,
     lift_map: IntArray,
     unlike: FloatArray,
-) -> None:
-    """Pair each state's actions with equal ones of its block: one to one first, then the rest."""
+) -> float:
+    """Pair each state's actions with equal ones of its block: one to one first, then the rest.
+
+    Return the greatest share by which paired numbers may differ.
+    """
     rows, _, blocks, _ = models
     n_actions = rows.n_actions
+    mismatch = 0.0
+    longest = 0
+    for row in range(len(rows.rewards)):
+        longest = max(longest, signed(rows.starts[row + 1] - rows.starts[row]))
     for state in range(rows.n_states):
         block = blocks[state]
         own, led, image = state * n_actions, leaders[block] * n_actions, block * n_actions
@@ -101,11 +118,12 @@ def _match(
         for needed in 2, 1:
             for a in range(n_actions):
                 for b in range(n_actions):
-                    if (
-                        abs(scores[own + a] - scores[led + b]) <= KEY_GAP
-                        and (action_map[state, a] < 0) + (lift_map[state, b] < 0) >= needed
-                        and _equal(models, own + a, image + b, room)
-                    ):
+                    unpaired = (action_map[state, a] < 0) + (lift_map[state, b] < 0)
+                    if unpaired < needed or not abs(scores[own + a] - scores[led + b]) <= KEY_GAP:
+                        continue
+                    share = _mismatch(models, own + a, image + b, room)
+                    if share < np.inf:
+                        mismatch = max(mismatch, share)
                         if action_map[state, a] < 0:
                             action_map[state, a] = b
                         if lift_map[state, b] < 0:
@@ -117,30 +135,33 @@ def _match(
             unlike[state] = missing
             if not missing:
                 break
+    # Summing a row by block rounds it too.
+    return mismatch + longest * ROUNDOFF
 
 
 @kernel
-def _equal(
-    models: tuple[Rows, Rows, Indices, float],
-    row: int,
-    image: int,
-    room: tuple[FloatArray, Indices],
-) -> bool:
-    """Tell whether a row of the model equals one of the quotient."""
-    (rows, small, blocks, floor), (masses, reached) = models, room
-    same = _close(rows.rewards[row], small.rewards[image], floor)
-    same &= _close(rows.terminations[row], small.terminations[image], _ABSOLUTE)
+def _mismatch(models: _Models, row: int, image: int, room: tuple[FloatArray, Indices]) -> float:
+    """Return the share by which a row differs from one of the quotient; infinity if not equal."""
+    rows, small, blocks, floor = models
+    masses, reached = room
+    worst = _share(rows.rewards[row], small.rewards[image], floor)
+    worst = max(worst, _share(rows.terminations[row], small.terminations[image], _ABSOLUTE))
     size = sum_row(rows, row, blocks, masses, reached, signed(0))
     for k in range(small.starts[image], small.starts[image + 1]):
-        same &= _close(masses[small.successors[k]], small.probabilities[k], _ABSOLUTE)
+        worst = max(worst, _share(masses[small.successors[k]], small.probabilities[k], _ABSOLUTE))
         masses[small.successors[k]] = 0
     for i in range(size):
-        same &= masses[reached[i]] <= _ABSOLUTE
+        worst = max(worst, _share(masses[reached[i]], 0.0, _ABSOLUTE))
         masses[reached[i]] = 0
-    return same
+    return worst
 
 
-@kernel
-def _close(first: float, second: float, floor: float) -> bool:
+@inlined
+def _share(first: float, second: float, floor: float) -> float:
+    """Return the difference as a share, up to 1, of the smaller number; infinity if not equal."""
+    if first == second and first > -np.inf:
+        return 0.0
     # The smaller magnitude keeps a finite reward from being close to one that is not offered.
-    return abs(first - second) <= RELATIVE * min(abs(first), abs(second)) + floor
+    smaller = min(abs(first), abs(second))
+    apart = abs(first - second)
+    return min(apart / smaller, 1.0) if apart <= RELATIVE * smaller + floor else np.inf

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ...envs.models.canonical import Matrix
-from .discounted import discounted_optimum
+from .discounted import optimum
 from .rows import matrix_rows
 
 
@@ -25,7 +25,7 @@ def optimal_q_values(
         tolerance: the greatest error allowed in any value.
         values: `(n,)` finite values to start from, such as those of the last plan.
     """
-    terminations = np.maximum(1 - transitions @ np.ones(len(rewards)), 0)
+    terminations = np.maximum(1 - np.asarray(transitions @ np.ones(len(rewards))), 0)
     rows = matrix_rows(transitions, rewards, terminations)
-    optimum = discounted_optimum(rows, float(gamma), float(tolerance), start=values)
-    return np.asarray(rewards + gamma * (transitions @ optimum.values).reshape(rewards.shape))
+    found = optimum(rows, float(gamma), float(tolerance), start=values)
+    return np.asarray(rewards + gamma * (transitions @ found.values).reshape(rewards.shape))

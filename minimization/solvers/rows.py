@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.arrays import FloatArray, IntArray
+from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.compiled import compiled
 from ...envs.models.canonical import Matrix, compact_matrix
 from ...envs.models.mdp import TabularMDP
@@ -19,14 +19,22 @@ Indices: TypeAlias = NDArray[np.uint32]
 signed = cast(Callable[[Any], int], np.int64)
 unsigned = cast(Callable[[Any], int], np.uint32)
 
-EPSILON = float(np.finfo(np.float64).eps)
+ROUNDOFF = 2.0**-53
+"""The greatest relative error of one operation."""
+LARGEST_VALUE = 1e290
+"""Values are refused from here on, since their sums might overflow."""
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile a function that allocates nothing, and so needs no reference counting."""
+    """Compile a function that neither allocates nor returns an array: it counts no references."""
     return compiled(function, _nrt=False, no_cfunc_wrapper=True, fastmath={"contract"})
+
+
+def inlined(function: _Function) -> _Function:
+    """Compile like `kernel` a small function that inner loops call."""
+    return compiled(function, _nrt=False, no_cfunc_wrapper=True, forceinline=True, fastmath=False)
 
 
 class Rows(NamedTuple):
@@ -44,14 +52,45 @@ class Rows(NamedTuple):
         """Return the same dynamics with other rewards."""
         return self._replace(rewards=_frozen(rewards))
 
-    def numbers(self, actions: IntArray) -> Indices:
-        """Return the row of each state's action."""
-        return (actions + np.arange(0, len(self.rewards), self.n_actions)).astype(np.uint32)
+    def discounted(self, gamma: float) -> "Rows":
+        """Return the model in which each step also ends the episode with chance 1 - `gamma`."""
+        if gamma == 1:
+            return self
+        return self._replace(
+            probabilities=_frozen(gamma * self.probabilities),
+            terminations=_frozen(1 - gamma + gamma * self.terminations),
+        )
+
+    def ending(self, ends: BoolArray, rewards: FloatArray) -> "Rows":
+        """Return the model with other rewards, in which the rows marked in `ends` end at once."""
+        lengths = np.diff(self.starts)
+        kept = np.repeat(~ends, lengths)
+        starts = np.append(0, np.cumsum(lengths * ~ends)).astype(np.uint32)
+        moves = starts, self.successors[kept], self.probabilities[kept]
+        arrays = *moves, rewards, np.where(ends, 1.0, self.terminations)
+        return frozen_rows(arrays, self.n_states, self.n_actions)
+
+    def owners(self) -> IntArray:
+        """Return the state of each row."""
+        return np.repeat(np.arange(self.n_states), self.n_actions)
 
     def matrix(self) -> Matrix:
         """Return the transitions as a SciPy matrix that shares these arrays."""
         columns, starts = self.successors.view(np.int32), self.starts.view(np.int32)
         return compact_matrix(self.probabilities, columns, starts, self.n_states)
+
+
+class Optimum(NamedTuple):
+    """Values, actions, and a bound on the error of the one and the loss of the other."""
+
+    values: FloatArray
+    actions: IntArray
+    error: float
+
+
+def too_large() -> ValueError:
+    """Return the error for values that may overflow."""
+    return ValueError(f"the values exceed {LARGEST_VALUE:g}; scale the rewards down")
 
 
 def model_rows(mdp: TabularMDP) -> Rows:

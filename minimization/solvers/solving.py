@@ -1,62 +1,30 @@
 """Optimal policies of tabular models, and the exact values of any policy."""
 
 import warnings
-from dataclasses import dataclass, field
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Discrete
 
-from ...core.arrays import FloatArray, IntArray
-from ...core.checks import check_fraction
-from ...core.spaces import ObservationCodec
-from ...envs.models.mdp import Model, as_mdp
-from .discounted import discounted_optimum
-from .evaluation import evaluate
-from .krylov import Krylov
+from ...core.arrays import FloatArray
+from ...core.checks import check_count, check_fraction
+from ...envs.models.mdp import Model, TabularMDP, as_mdp
+from .discounted import optimum
+from .horizon import horizon_optimum
 from .policies import policy_chain
-from .rows import model_rows
+from .rows import Optimum, model_rows
+from .solution import AverageSolution, Solution
+from .total.iteration import SMALL
+from .total.optimum import total_optimum
+
+_POLICY_ERROR = 1e-7
+_POLICY_SHARE = 1e-12
+"""A policy's values are proven to that error, and to this share of the most that they could be."""
 
 
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """The optimal values and an optimal policy of a model.
-
-    Attributes:
-        values: `(n,)` values of the states.
-        policy: `(n,)` actions, numbered from 0.
-        error_bound: no value is further than this from the optimal one.
-    """
-
-    values: FloatArray
-    policy: IntArray
-    error_bound: float
-    observation_space: gym.Space[Any] = field(repr=False)
-    action_space: "Discrete[Any]" = field(repr=False)
-
-    @cached_property
-    def _codec(self) -> ObservationCodec:
-        return ObservationCodec(self.observation_space)
-
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = True,
-    ) -> tuple[Any, None]:
-        """Return `(action, None)` for one observation or a batch, as Stable-Baselines3 does."""
-        codec = self._codec
-        single = codec.is_single(observation)
-        states = codec.keys(codec.row(observation)[None] if single else codec.rows(observation))
-        actions = self.policy[states] + self.action_space.start
-        return (actions[0] if single else actions), None
-
-
-def solve(mdp_or_env: Model, gamma: float, tolerance: float = 1e-6) -> Solution:
+def solve(
+    mdp_or_env: Model, gamma: float, tolerance: float = 1e-6, *, horizon: int | None = None
+) -> Solution:
     """Return the optimal values, within `tolerance`, and a policy that loses no more than that.
 
     With `gamma` = 1 the values are total rewards, exact up to rounding, and the policy ends its
@@ -64,40 +32,72 @@ def solve(mdp_or_env: Model, gamma: float, tolerance: float = 1e-6) -> Solution:
 
     >>> round(float(solve("CliffWalking-v1", gamma=1).values[36]), 6)
     -13.0
-    """
-    gamma = check_fraction("gamma", gamma)
-    if not (isinstance(tolerance, Real) and 0 < tolerance < np.inf):
-        raise ValueError(f"tolerance must be a positive number, not {tolerance!r}")
-    mdp = as_mdp(mdp_or_env)
-    if gamma < 1:
-        values, actions, error = discounted_optimum(model_rows(mdp), gamma, float(tolerance))
-    else:
-        from .undiscounted import undiscounted_optimum
 
-        values, actions, error = undiscounted_optimum(model_rows(mdp))
-    if error > tolerance:
+    Args:
+        mdp_or_env: a `TabularMDP`, an environment with a table, or the id of one.
+        gamma: the discount, from 0 to 1.
+        tolerance: the greatest error in any value. If the values are too large for double precision
+            to be that close, it warns, and `error_bound` says how close they are.
+        horizon: if given, episodes end after this many steps, and values and policy have a row for
+            each. Row 0 has all the steps to go.
+    """
+    mdp = as_mdp(mdp_or_env)
+    found = checked_optimum(mdp, gamma, tolerance, horizon)
+    if found.error > tolerance:
         warnings.warn(
-            f"values as large as {np.abs(values).max():.3g} could be found only to within "
-            f"{error:.3g}, not {tolerance:g}",
+            f"values as large as {np.abs(found.values).max():.3g} could be found only to within "
+            f"{found.error:.3g}, not {tolerance:g}",
             RuntimeWarning,
             stacklevel=2,
         )
-    return Solution(values, actions, error, mdp.observation_space, mdp.action_space)
+    return Solution(*found, mdp, float(gamma))
+
+
+def checked_optimum(
+    mdp: TabularMDP, gamma: float, tolerance: float, horizon: int | None, uncertainty: float = 0.0
+) -> Optimum:
+    """Check the arguments of `solve`, and run the solver that they call for."""
+    gamma = check_fraction("gamma", gamma)
+    if not (isinstance(tolerance, Real) and 0 < tolerance < np.inf):
+        raise ValueError(f"tolerance must be a positive number, not {tolerance!r}")
+    if horizon is None:
+        return optimum(model_rows(mdp), gamma, float(tolerance), uncertainty)
+    return horizon_optimum(model_rows(mdp), gamma, check_count("horizon", horizon), uncertainty)
+
+
+def solve_average(mdp_or_env: Model) -> AverageSolution:
+    """Return the best reward per step in the long run, its bias, and a policy that earns it.
+
+    The model may be periodic, or have several closed classes with different gains. An episode that
+    has ended earns nothing for ever.
+
+    >>> from eigenrl import TabularMDP
+    >>> cycle = TabularMDP.from_arrays([[[0, 1]], [[1, 0]]], [[3], [1]])
+    >>> solution = solve_average(cycle)
+    >>> solution.gain, solution.bias
+    (array([2., 2.]), array([ 0.5, -0.5]))
+    """
+    from .average.optimum import average_optimum
+
+    mdp = as_mdp(mdp_or_env)
+    return AverageSolution(*average_optimum(model_rows(mdp)), mdp)
 
 
 def policy_values(mdp_or_env: Model, policy: Any, gamma: float) -> FloatArray:
-    """Return the `(n,)` values of `policy`, exact up to rounding.
+    """Return the `(n,)` values of `policy`, exact up to rounding however long its episodes last.
 
-    `policy` is `(n,)` actions numbered from 0, `(n, A)` probabilities, or anything with
-    Stable-Baselines3's `predict`. With `gamma` = 1, a policy that collects reward for ever raises
-    `ValueError`; one that loops at no reward is worth 0 there.
+    With `gamma` = 1, a policy that collects reward for ever raises `ValueError`; one that loops at
+    no reward is worth 0 there.
+
+    Args:
+        mdp_or_env: a `TabularMDP`, an environment with a table, or the id of one.
+        policy: `(n,)` actions numbered from 0, `(n, A)` probabilities, or anything with
+            Stable-Baselines3's `predict`.
+        gamma: the discount, from 0 to 1.
     """
     gamma = check_fraction("gamma", gamma)
     chain = policy_chain(as_mdp(mdp_or_env), policy)
-    if gamma == 1:
-        from .undiscounted import ending_chain
-
-        chain = ending_chain(chain)
-    values = np.zeros(chain.n_states)
-    evaluate(chain, gamma, np.arange(chain.n_states, dtype=np.uint32), values, Krylov(chain))
-    return values
+    if chain.n_states <= SMALL:  # Elimination gives even the smallest values all their digits.
+        return total_optimum(chain, gamma, _POLICY_ERROR).values
+    scale = float(np.abs(chain.rewards).max()) / (1 - gamma or 1)
+    return optimum(chain, gamma, min(_POLICY_ERROR, _POLICY_SHARE * scale)).values

@@ -3,7 +3,8 @@
 import numpy as np
 
 from ...core.arrays import FloatArray
-from .rows import Indices, Rows, kernel, unsigned
+from .precision import advantages
+from .rows import ROUNDOFF, Indices, Rows, kernel, unsigned
 
 
 @kernel
@@ -44,6 +45,23 @@ def backup(
 
 
 @kernel
+def sweep_rounding(rows: Rows, uncertainty: float) -> float:
+    """Bound the error of one `backup`, as a share of the largest value.
+
+    It counts what the rows lack of summing to 1, and numbers that are wrong by `uncertainty`.
+    """
+    worst = 0.0
+    for row in range(len(rows.rewards)):
+        total = rows.terminations[row]
+        for k in range(rows.starts[row], rows.starts[row + 1]):
+            total += rows.probabilities[k]
+        worst = max(
+            worst, abs(total - 1) + 2 * ROUNDOFF * (rows.starts[row + 1] - rows.starts[row])
+        )
+    return worst + 4 * ROUNDOFF + 4 * uncertainty
+
+
+@kernel
 def repeat_values(rows: Rows, gamma: float, values: FloatArray, policy: Indices) -> None:
     """Give each state the value of repeating its best action as if it never moved."""
     for state in range(rows.n_states):
@@ -79,19 +97,12 @@ def spread_values(rows: Rows, gamma: float, values: FloatArray, policy: Indices)
         values[state], policy[state] = best, choice
 
 
-def advantages(rows: Rows, gamma: float, values: FloatArray) -> FloatArray:
-    """Return Q - V as `(n, A)`, from differences of values, so that large values cancel exactly."""
-    result = np.empty(len(rows.rewards))
-    _advantages(rows, gamma, values, result)
-    return result.reshape(rows.n_states, rows.n_actions)
-
-
-@kernel
-def _advantages(rows: Rows, gamma: float, values: FloatArray, result: FloatArray) -> None:
-    for state in range(rows.n_states):
-        for row in range(state * rows.n_actions, (state + 1) * rows.n_actions):
-            rise = 0.0
-            for k in range(rows.starts[row], rows.starts[row + 1]):
-                rise += rows.probabilities[k] * (values[rows.successors[k]] - values[state])
-            leak = 1 - gamma + gamma * rows.terminations[row]
-            result[row] = rows.rewards[row] - leak * values[state] + gamma * rise
+def action_advantages(
+    rows: Rows, gamma: float, values: FloatArray, uncertainty: float = 0.0
+) -> tuple[FloatArray, FloatArray]:
+    """Return Q - V as `(n, A)`, and a bound on its error, in which large values cancel."""
+    pairs = np.column_stack([values, np.zeros(len(values))])
+    gains, sizes = advantages(rows.discounted(gamma), pairs, rows.owners())
+    sizes += np.abs(np.where(gains > -np.inf, rows.rewards, 0))
+    doubts = (uncertainty + ROUNDOFF * (np.diff(rows.starts) + 8)) * sizes
+    return gains.reshape(len(values), -1), doubts.reshape(len(values), -1)

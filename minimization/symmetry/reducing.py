@@ -13,7 +13,8 @@ from ...envs.models.mdp import TabularMDP
 from ..minimizing import minimize
 from ..quotients import identity
 from ..reduction import Reduction
-from ..solvers.solving import Solution, solve
+from ..solvers.solution import Solution
+from ..solvers.solving import solve
 from .checking import SymmetryCheck, compare
 from .exploring import explore
 from .function_model import FunctionModel, OutcomeFunction

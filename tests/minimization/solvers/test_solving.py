@@ -15,7 +15,7 @@ from mdp_oracles import (
 )
 
 from eigenrl import TabularMDP, policy_values, solve
-from eigenrl.minimization.solvers import krylov
+from eigenrl.minimization.solvers import discounted
 
 quick = settings(max_examples=120, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 10**6)
@@ -71,10 +71,10 @@ def test_a_tolerance_below_rounding_warns():
     assert solution.values == pytest.approx(optimal_values(mdp, 0.9), rel=1e-13)
 
 
-def test_elimination_takes_over_when_the_iteration_fails(monkeypatch):
-    monkeypatch.setattr(krylov, "_bicgstab", lambda *_: False)
+def test_the_total_reward_solver_takes_over_when_the_iteration_fails(monkeypatch):
+    monkeypatch.setattr(discounted, "improve_values", lambda *_: False)
     mdp = TabularMDP.from_env("FrozenLake8x8-v1")
-    assert solve(mdp, 0.99).values == pytest.approx(optimal_values(mdp, 0.99), abs=1e-6)
+    assert solve(mdp, 0.99).values == pytest.approx(optimal_values(mdp, 0.99), abs=1e-12)
 
 
 @quick

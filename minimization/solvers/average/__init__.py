@@ -1,0 +1,1 @@
+"""Average reward, solved as a series of problems of total reward."""
