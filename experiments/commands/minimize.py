@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -116,7 +116,7 @@ def _save_umb(quotient: TabularMDP, path: Path, args: argparse.Namespace) -> str
     """Keep the question's names, and return the query that asks it of the quotient's file."""
     goal = umb_question(args).get("goal", "finished")
     reward = args.reward or "reward"
-    objective = args.objective or "max"
+    objective: Literal["max", "min"] = args.objective or "max"
     label = goal if goal and goal.isidentifier() else "goal"
     quotient.to_umb(path, label, reward, objective)
     if args.reward is None:

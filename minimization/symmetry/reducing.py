@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import FloatArray, IntArray
 from ...core.checks import check_count
 from ...envs.models.mdp import TabularMDP
 from ..minimizing import minimize
 from ..quotients import identity
 from ..reduction import Reduction
-from ..solvers.solution import Solution
-from ..solvers.solving import solve
+from ..solvers.solution import AverageSolution, Solution
+from ..solvers.solving import solve, solve_average
 from .checking import SymmetryCheck, compare
 from .exploring import explore
 from .function_model import FunctionModel, OutcomeFunction
@@ -111,36 +110,41 @@ class FunctionReduction:
         found = compare(model, real, expected)
         return next(own for own, effect in found.items() if model.alike(effect, wanted))
 
-    def solve(self, gamma: float, tolerance: float = 1e-6) -> "FunctionSolution":
-        """Solve the quotient as `solve` does, for a policy that acts in the real states."""
-        return FunctionSolution(solve(self.mdp, gamma, tolerance), self)
+    def solve(
+        self, gamma: float, tolerance: float = 1e-6, *, horizon: int | None = None
+    ) -> "FunctionSolution":
+        """Solve the quotient as `solve` does, for a policy that acts in the real states.
+
+        Args:
+            gamma: the discount, from 0 to 1.
+            tolerance: the greatest error in any value.
+            horizon: if given, episodes end after this many steps.
+        """
+        return FunctionSolution(solve(self.mdp, gamma, tolerance, horizon=horizon), self)
+
+    def solve_average(self) -> "FunctionSolution":
+        """Do the same for `solve_average`."""
+        return FunctionSolution(solve_average(self.mdp), self)
 
 
 @dataclass(frozen=True, eq=False)
 class FunctionSolution:
-    """The optimal values of a `FunctionReduction`'s blocks, and a policy for the real states.
+    """A solution of a `FunctionReduction`'s quotient, whose `predict` acts in the real states.
+
+    Its `values`, `q_values`, `gain`, `bias`, `policy` and `error_bound` are those of `quotient`.
+    They go by block, and block 0 is the start's.
 
     Attributes:
-        quotient: the solution of the quotient.
+        quotient: the `Solution` or `AverageSolution` of the quotient.
     """
 
-    quotient: Solution
+    quotient: Solution | AverageSolution
     _reduction: FunctionReduction = field(repr=False)
 
-    @property
-    def values(self) -> FloatArray:
-        """The value of each block; the first is the start's."""
-        return self.quotient.values
-
-    @property
-    def policy(self) -> IntArray:
-        """The quotient's action for each block."""
-        return self.quotient.policy
-
-    @property
-    def error_bound(self) -> float:
-        """No value is further than this from the optimal one, if the symmetry is true."""
-        return self.quotient.error_bound
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("values", "q_values", "gain", "bias", "policy", "error_bound"):
+            raise AttributeError(f"a FunctionSolution has no attribute {name!r}")
+        return getattr(self.quotient, name)
 
     def predict(
         self,
@@ -153,9 +157,9 @@ class FunctionSolution:
 
         Args:
             observation: a state, or a 2-D array with one in each row.
-            state: passed on to the quotient's solution.
-            episode_start: likewise.
-            deterministic: ignored.
+            state: with a horizon, the steps taken so far, which come back in place of None.
+            episode_start: where true, the steps count from 0 again.
+            deterministic: ignored, since the policy always is.
         """
         is_batch = isinstance(observation, np.ndarray) and observation.ndim == 2
         reals = list(observation) if is_batch else [observation]

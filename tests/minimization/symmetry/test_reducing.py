@@ -79,6 +79,23 @@ def test_values_and_actions_are_the_whole_models(weights, groups, n_blocks):
         solution.predict((0, 0, 0, 0))
 
 
+def test_a_horizon_and_the_average_reward():
+    def outcomes(lamps, action):
+        """Each lit lamp earns 1 a step. Switching one costs 1.5; the last action waits."""
+        if action == 3:
+            return [(1, lamps, sum(lamps), False)]
+        return [(1, put(lamps, action, 1 - lamps[action]), sum(lamps) - 1.5, False)]
+
+    small = minimize_function((1, 0, 1), outcomes, 4, [range(3)])
+    short = small.solve(1, horizon=3)
+    assert short.values[:, 0] == pytest.approx([6.5, 4, 2])
+    action, steps = short.predict((1, 0, 1))
+    assert (action, short.predict((1, 0, 1), steps)[0]) == (1, 3)
+    average = small.solve_average()
+    assert average.gain == pytest.approx(3)
+    assert average.predict((1, 1, 0)) == (2, None)
+
+
 def test_with_nothing_declared_the_reachable_model_is_minimized():
     outcomes = workshop([0.1, 0.2, 0.1])
     small = minimize_function((0, 0, 0), outcomes, 4)
