@@ -25,20 +25,32 @@ from eigenrl.core.seeds import spawn_seeds
 from eigenrl.envs.data.policies import Actor, as_action
 from eigenrl.experiments.report import print_table
 
-ASIDE = ["Acrobot", "InvertedPendulum", "FrozenLake8x8", "Blackjack"]
-"""Tasks that played no part in the estimator's design. Their logs are of their own rules."""
+OTHERS = ["Acrobot", "InvertedPendulum", "MountainCarContinuous", "FrozenLake8x8", "Blackjack"]
+"""Tasks with no plain controller, whose logs are of their own rules."""
 POLICIES = ["logged", "better", "fitted"]
 TAIL = 0.005
+BATCH = 100
 
 
-def true_value(task, policy, gamma, episodes):
-    envs = [task.make().unwrapped for _ in range(episodes)]
-    seeds = spawn_seeds(1, episodes)
+def true_value(task, policy, gamma, n_steps):
+    """Play batches of episodes until they have taken `n_steps` steps."""
+    envs = [task.make().unwrapped for _ in range(BATCH)]
+    means = []
+    while n_steps > 0:
+        mean, taken = play(envs, policy, gamma, spawn_seeds(len(means), BATCH))
+        means.append(mean)
+        n_steps -= taken
+    return np.mean(means)
+
+
+def play(envs, policy, gamma, seeds):
+    """Return the episodes' mean discounted return, and their number of steps."""
     playing = {env: env.reset(seed=seed)[0] for env, seed in zip(envs, seeds, strict=True)}
     act = Actor(policy, envs[0].observation_space)
-    total = 0.0
+    total = taken = 0
     for step in range(math.ceil(math.log(TAIL, gamma))):
-        paid = 0.0
+        paid = 0
+        taken += len(playing)
         for env, action in zip(list(playing), act(list(playing.values())), strict=True):
             playing[env], reward, terminated, *_ = env.step(as_action(action, env.action_space))
             paid += reward
@@ -46,8 +58,8 @@ def true_value(task, policy, gamma, episodes):
                 del playing[env]
         total += gamma**step * paid
         if not playing:
-            return total / episodes
-    return (total + gamma ** (step + 1) / (1 - gamma) * paid) / episodes
+            return total / BATCH, taken
+    return (total + gamma ** (step + 1) / (1 - gamma) * paid) / BATCH, taken
 
 
 def importance_sampling(policy, data, gamma, rule, noise):
@@ -73,12 +85,12 @@ def measure(args, task, name):
     if name == "better" and policy is rule:
         return
     if name != "fitted":
-        truth = true_value(task, policy, args.gamma, args.episodes)
+        truth = true_value(task, policy, args.gamma, args.truth)
     for kind, seed in itertools.product(args.logs, range(args.first, args.first + args.seeds)):
         data = make_log(task, LOGS[kind], args.steps, seed)
         if name == "fitted":
             policy = eigenrl.RPI.from_data(data, gamma=args.gamma, seed=seed)
-            truth = true_value(task, policy, args.gamma, args.episodes // 5)
+            truth = true_value(task, policy, args.gamma, args.truth // 4)
         start = time.process_time()
         estimate = eigenrl.estimate_value(policy, data, args.gamma)
         seconds = time.process_time() - start
@@ -116,14 +128,14 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=[*CONTROLLERS, *ASIDE])
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=[*CONTROLLERS, *OTHERS])
     parser.add_argument("--logs", nargs="+", choices=LOGS, default=list(LOGS))
     parser.add_argument("--policies", nargs="+", choices=POLICIES, default=POLICIES)
     parser.add_argument("--gamma", type=float, default=0.95)
     parser.add_argument("--steps", type=int, default=4_000)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first", type=int, default=100, help="the first seed")
-    parser.add_argument("--episodes", type=int, default=1_000, help="that give a true value")
+    parser.add_argument("--truth", type=int, default=80_000, help="steps that give a true value")
     args = parser.parse_args()
     cases = itertools.product(args.tasks, args.policies)
     records = [record for task, name in cases for record in measure(args, TASKS[task], name)]

@@ -35,14 +35,16 @@ def counted_estimate(log: Log, policy: RowPolicy, gamma: float) -> ValueEstimate
     coverage = float(max(1 - untried / uses.sum(), 0))
     rounding = _ROUNDING * np.abs(targets).max()
     # If every logged step is worth the same, their range says nothing about any other step.
-    unknown = counts.tries == 0 if np.ptp(targets) <= rounding else avoided(counts)
-    if coverage < _LEAST_COVERAGE or uses[unknown].sum() > NEGLIGIBLE * uses.sum():
+    uniform = np.ptp(targets) <= rounding
+    novelty = missing_mass(counts)
+    unknown = untried + uses @ novelty if uniform else uses @ avoided(counts)
+    if coverage < _LEAST_COVERAGE or unknown > NEGLIGIBLE * uses.sum():
         return unbounded(plain.value, coverage)
 
     ties = _share_ties(counts, plain, rounding)
     shared = evaluate(log, counts._replace(chance=ties.chance), gamma)
     luck = ties.fitted * max(plain.value - shared.value, 0)
-    doubtful = ties.fitted * float(uses @ (missing_mass(counts) * (counts.tries <= _FEW_TRIES)))
+    doubtful = ties.fitted * float(uses @ (novelty * (counts.tries <= _FEW_TRIES)))
     returns = np.where(log.terminated, log.rewards, log.rewards / (1 - gamma))
     # An unknown step may also get nowhere, and so be taken again and again at the usual reward.
     stuck = 0.0 if log.terminated.all() else returns[~log.terminated].mean()

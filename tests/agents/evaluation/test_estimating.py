@@ -196,6 +196,22 @@ def test_a_fall_is_foreseen_from_random_steps():
     assert estimate.high < 30
 
 
+def test_a_goal_beyond_the_logged_range_cannot_be_ruled_out():
+    def pump(observation):
+        return math.copysign(0.6, observation[1])
+
+    data = collect("MountainCarContinuous-v0", 1000)
+    assert not data.terminated.any()
+    assert estimate_value(pump, data, 0.95).width == math.inf
+
+
+def test_a_log_that_was_never_paid_does_not_prove_that_a_policy_earns_nothing():
+    data = collect("FrozenLake8x8-v1", 2000)
+    assert not data.rewards.any()
+    best = solve(TabularMDP.from_env("FrozenLake8x8-v1"), GAMMA)
+    assert estimate_value(best, data, GAMMA).width == math.inf
+
+
 def test_codes_are_not_interpolated():
     def as_codes(state):
         return np.array(list(env.unwrapped.decode(state)))
