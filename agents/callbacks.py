@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import Space, spaces
-from gymnasium.vector.utils import concatenate, create_empty_array
+
+from ..envs.data.policies import as_batch
 
 
 class StepReport(NamedTuple):
@@ -85,8 +85,8 @@ class _Scope:
         if done:
             info["terminal_observation"] = step.observation
         self.variables.update(
-            actions=_batch_of_one(step.action, self._agent.action_space),
-            new_obs=_batch_of_one(step.observation, self._agent.observation_space),
+            actions=as_batch([step.action], self._agent.action_space),
+            new_obs=as_batch([step.observation], self._agent.observation_space),
             rewards=np.array([step.reward]),
             dones=np.array([done]),
             infos=[info],
@@ -118,10 +118,3 @@ def _takes(function: Callable[..., Any], n_arguments: int) -> bool:
     except TypeError:
         return False
     return True
-
-
-def _batch_of_one(value: Any, space: Space[Any]) -> Any:
-    if not isinstance(space, spaces.Tuple | spaces.Dict):
-        return np.array([value])
-    empty: Any = create_empty_array(space, 1)
-    return concatenate(space, [value], empty)

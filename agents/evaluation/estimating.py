@@ -17,6 +17,7 @@ from .simulated import simulated_estimate
 
 _FEWEST_MODELLED = 100  # Steps; with fewer, two halves of a log cannot check each other.
 _MOST_MODELLED = 20_000  # Steps; more would cost time, and the simulation's noise would hide it.
+_MOST_COLUMNS = 24  # States that repeat in more are grids of symbols, which no regression fits.
 _GAIN = 1.5  # How much narrower than the counts' interval the models' must be, as it assumes more.
 
 
@@ -53,7 +54,7 @@ def estimate_value(policy: Any, data: Any, gamma: float, seed: int | None = 0) -
     counted = None
     if not modelled or 2 * len(number_rows(log.states)[0]) < len(steps):
         counted = counted_estimate(log, act, gamma)
-        if not modelled:
+        if not modelled or log.states.shape[1] > _MOST_COLUMNS:
             return counted
     log = _sample(log, rng)
     discrete_actions = bool(ObservationCodec(steps.action_space, "action").discrete)

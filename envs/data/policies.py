@@ -1,6 +1,7 @@
 """One way to ask any policy for actions: a model with `predict`, or a plain function."""
 
 import inspect
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -116,18 +117,20 @@ class Actor:
 def as_batch(values: Sequence[Any], space: Space[Any]) -> Any:
     """Return some values of `space` in Gymnasium's batched form."""
     if not isinstance(space, spaces.Tuple | spaces.Dict):
-        return np.asarray(values)
+        return np.array(values)
     empty: Any = create_empty_array(space, len(values))
     return concatenate(space, values, empty)
 
 
 def as_action(answer: Any, space: Space[Any]) -> Any:
     """Return a policy's `answer` in the form that `step` takes, such as 1 for True or for 1.0."""
-    if isinstance(space, spaces.Tuple | spaces.Dict):
+    if space.shape is None:  # A `Tuple` or a `Dict`.
         return answer
     array = np.asarray(answer)
-    numeric = array.dtype.kind in "biuf" and array.size == np.prod(space.shape or ())
-    action = array.astype(space.dtype).reshape(space.shape or ()) if numeric else None
+    if array.dtype == space.dtype and array.shape == space.shape:
+        return array if space.shape or array.dtype.kind == "f" else array.item()
+    numeric = array.dtype.kind in "biuf" and array.size == math.prod(space.shape)
+    action = array.astype(space.dtype).reshape(space.shape) if numeric else None
     if action is None or (action.dtype.kind != "f" and (action.ravel() != array.ravel()).any()):
         raise ValueError(f"the policy gave {answer!r}, which is no action of {space}")
     return action.item() if isinstance(space, spaces.Discrete) else action
