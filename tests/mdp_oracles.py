@@ -208,3 +208,15 @@ def fraction_gain_and_bias(mdp, policy):
 
 def distance(values, fractions):
     return max(abs(Fraction(value) - exact) for value, exact in zip(values, fractions, strict=True))
+
+
+def walk(n, ups, cost=1.0, prize=0.0):
+    """A row of states where action `a` goes up with chance `ups[a]`; leaving the top ends."""
+    ups, states = np.array(ups), np.arange(n)
+    pairs = np.arange(n * len(ups))
+    chances = np.tile(ups, n)
+    ends = chances * (pairs // len(ups) == n - 1)
+    targets = np.repeat([np.maximum(states - 1, 0), np.minimum(states + 1, n - 1)], len(ups), 1)
+    entries = np.r_[1 - chances, chances - ends], (np.tile(pairs, 2), targets.ravel())
+    tables = (prize * ends - cost).reshape(n, -1), ends.reshape(n, -1)
+    return TabularMDP.from_arrays(sparse.coo_array(entries, (len(pairs), n)), *tables)

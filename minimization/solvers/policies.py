@@ -9,9 +9,9 @@ from scipy import sparse
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.checks import check_finite
-from ...envs.models.canonical import SUM_TOLERANCE, compact_matrix
+from ...envs.models.canonical import SUM_TOLERANCE
 from ...envs.models.mdp import TabularMDP
-from .rows import Rows, matrix_rows
+from .rows import Rows, matrix_rows, model_rows
 
 
 def policy_actions(mdp: TabularMDP, policy: Any) -> IntArray:
@@ -32,18 +32,13 @@ def policy_actions(mdp: TabularMDP, policy: Any) -> IntArray:
 def policy_chain(mdp: TabularMDP, policy: Any) -> Rows:
     """Return the model with one action in each state: following `policy`."""
     n, n_actions = mdp.rewards.shape
-    if np.shape(policy) == (n, n_actions):
-        weights = _probabilities(mdp, policy).ravel()
-        taken = np.flatnonzero(weights)
-        mixing = sparse.csr_array((weights[taken], (taken // n_actions, taken)), (n, weights.size))
-        matrix = mixing @ mdp.transitions
-        rewards, ends = (np.asarray(mixing @ x.ravel()) for x in (mdp.rewards, mdp.terminations))
-    else:
-        taken = policy_actions(mdp, policy) + n_actions * np.arange(n)
-        matrix = mdp.transitions[taken]
-        rewards, ends = mdp.rewards.ravel()[taken], mdp.terminations.ravel()[taken]
-    matrix = compact_matrix(matrix.data, matrix.indices, matrix.indptr, n)
-    return matrix_rows(matrix, rewards[:, None], ends[:, None])
+    if np.shape(policy) != (n, n_actions):
+        return model_rows(mdp).following(policy_actions(mdp, policy))
+    weights = _probabilities(mdp, policy).ravel()
+    taken = np.flatnonzero(weights)
+    mixing = sparse.csr_array((weights[taken], (taken // n_actions, taken)), (n, weights.size))
+    rewards, ends = (np.asarray(mixing @ x.ravel()) for x in (mdp.rewards, mdp.terminations))
+    return matrix_rows(mixing @ mdp.transitions, rewards[:, None], ends[:, None])
 
 
 def _predictions(mdp: TabularMDP, policy: Any) -> Any:

@@ -11,6 +11,8 @@ from .rows import ROUNDOFF, Rows, inlined, kernel
 
 TIE = 2.0**-44
 """Actions this close, as a share of their values, are equally good when choosing one that ends."""
+TINY = 1e-300
+"""Keeps a margin above 0 where all values are 0."""
 WORST_ERROR = 1e-7
 """Values that miss the tolerance are refused unless proven to within this share of the largest."""
 
@@ -18,13 +20,15 @@ WORST_ERROR = 1e-7
 @inlined
 def acceptable_error(goal: float, scale: float) -> float:
     """Return the error at which values of size `scale` need no more work."""
-    return max(min(goal, 1e-9 * scale), 1024 * ROUNDOFF * scale, 1e-280)
+    return max(min(goal, 1e-9 * scale), 1024 * ROUNDOFF * scale, 1e20 * TINY)
 
 
 @inlined
 def good_enough(error: float, goal: float, scale: float) -> bool:
     """Tell whether `error` is acceptable, and meets the `goal` if any double could."""
-    return error <= acceptable_error(goal, scale) and not 4 * ROUNDOFF * scale < goal < error
+    return (
+        error <= acceptable_error(goal, scale) < np.inf and not 4 * ROUNDOFF * scale < goal < error
+    )
 
 
 @inlined

@@ -24,6 +24,7 @@ ROUNDOFF = 2.0**-53
 LARGEST_VALUE = 1e290
 """Values are refused from here on, since their sums might overflow."""
 
+_Scalar = TypeVar("_Scalar", bound=np.generic)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -70,6 +71,20 @@ class Rows(NamedTuple):
         arrays = *moves, rewards, np.where(ends, 1.0, self.terminations)
         return frozen_rows(arrays, self.n_states, self.n_actions)
 
+    def following(self, actions: IntArray) -> "Rows":
+        """Return the model in which each state has only its one of `actions`."""
+        taken = self.numbers(actions)
+        tables = self.rewards[taken, None], self.terminations[taken, None]
+        return matrix_rows(self.matrix()[taken], *tables)
+
+    def numbers(self, actions: IntArray) -> IntArray:
+        """Return the row of each state's action."""
+        return actions + np.arange(0, len(self.rewards), self.n_actions)
+
+    def by_state(self, table: NDArray[_Scalar]) -> NDArray[_Scalar]:
+        """Return something with an entry for each row as `(n, A)`."""
+        return table.reshape(self.n_states, self.n_actions)
+
     def owners(self) -> IntArray:
         """Return the state of each row."""
         return np.repeat(np.arange(self.n_states), self.n_actions)
@@ -99,8 +114,9 @@ def model_rows(mdp: TabularMDP) -> Rows:
 
 
 def matrix_rows(matrix: Matrix, rewards: FloatArray, terminations: FloatArray) -> Rows:
-    """Return views of a matrix with 32-bit indices and of two `(n, A)` tables."""
-    starts, successors = matrix.indptr.view(np.uint32), matrix.indices.view(np.uint32)
+    """Return views of a matrix and of two `(n, A)` tables."""
+    starts = matrix.indptr.astype(np.int32, copy=False).view(np.uint32)
+    successors = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
     return frozen_rows((starts, successors, matrix.data, rewards, terminations), *rewards.shape)
 
 

@@ -97,7 +97,8 @@ def policy_values(mdp_or_env: Model, policy: Any, gamma: float) -> FloatArray:
     """
     gamma = check_fraction("gamma", gamma)
     chain = policy_chain(as_mdp(mdp_or_env), policy)
-    if chain.n_states <= SMALL:  # Elimination gives even the smallest values all their digits.
+    # Elimination, which small models get, gives even their smallest values all their digits.
+    if gamma == 1 or chain.n_states <= SMALL:
         return total_optimum(chain, gamma, _POLICY_ERROR).values
-    scale = float(np.abs(chain.rewards).max()) / (1 - gamma or 1)
-    return optimum(chain, gamma, min(_POLICY_ERROR, _POLICY_SHARE * scale)).values
+    most = float(np.abs(chain.rewards).max()) / (1 - gamma)
+    return optimum(chain, gamma, min(_POLICY_ERROR, _POLICY_SHARE * most)).values

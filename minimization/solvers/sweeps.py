@@ -105,4 +105,4 @@ def action_advantages(
     gains, sizes = advantages(rows.discounted(gamma), pairs, rows.owners())
     sizes += np.abs(np.where(gains > -np.inf, rows.rewards, 0))
     doubts = (uncertainty + ROUNDOFF * (np.diff(rows.starts) + 8)) * sizes
-    return gains.reshape(len(values), -1), doubts.reshape(len(values), -1)
+    return rows.by_state(gains), rows.by_state(doubts)

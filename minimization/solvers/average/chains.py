@@ -26,13 +26,24 @@ class Evaluation(NamedTuple):
     bias: FloatArray
 
 
-def evaluate_average(chain: Rows) -> Evaluation:
-    """Evaluate a model with one action."""
+def evaluate_average(chain: Rows, centred: bool) -> Evaluation:
+    """Evaluate a model with one action.
+
+    The bias has mean 0 in each closed class if `centred`. Otherwise it is 0 at the anchor, which
+    costs less and keeps the differences within a class exact.
+    """
     classes = _Classes(chain)
     gain = classes.totals(classes.at_anchors(classes.means(chain.rewards)))[:, 0]
     excess = np.where(classes.is_anchor, 0, chain.rewards - gain)
-    offsets = classes.means(classes.totals(excess, ~classes.recurrent)[:, 0])
-    return Evaluation(gain, classes.totals(excess - classes.at_anchors(offsets)))
+    bias = classes.totals(excess)
+    if centred:
+        bias = classes.totals(excess - classes.at_anchors(classes.means(bias[:, 0])))
+    return Evaluation(gain, bias)
+
+
+def mean_rewards(chain: Rows) -> FloatArray:
+    """Return the gain of each closed class, and 0 for the episodes that end."""
+    return np.append(_Classes(chain).means(chain.rewards), 0.0)
 
 
 class _Classes:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ....core.arrays import FloatArray
 from ..precision import add, advantage
-from ..rows import inlined, kernel, unsigned
+from ..rows import ROUNDOFF, inlined, kernel, unsigned
 from .component import Component
 from .room import Estimate
 
@@ -19,17 +19,19 @@ from .room import Estimate
 def enclose(component: Component, estimate: Estimate, limit: float, max_sweeps: int) -> float:
     """Return a proven bound on the estimate's error, or infinity if none is found within `limit`.
 
-    Its steps are guesses of each value's error. A bound that must move goes its slack further.
+    It starts from the widths. A bound that must move goes its slack further.
     """
-    values, policy, slacks, _, widths, bound, _ = estimate
+    values, policy, slacks, _, _, widths, bound, _ = estimate
     rows, firsts, sizes, rounding = component
     n = rows.n_states
-    error = 0.0
+    error = largest = 0.0
     for side in 1.0, -1.0:
         for state in range(n):
             bound[state, 0], bound[state, 1] = values[state, 0], values[state, 1]
-            add(bound, state, side * widths[state])
-            error = max(error, abs(widths[state]))
+            add(bound, state, side * widths[state, 0])
+            add(bound, state, side * widths[state, 1])
+            error = max(error, abs(widths[state, 0])) if abs(widths[state, 0]) < np.inf else np.inf
+            largest = max(largest, abs(values[state, 0]))
         for sweep in range(max_sweeps + 1):
             if sweep == max_sweeps or not error <= limit:
                 return np.inf
@@ -50,7 +52,7 @@ def enclose(component: Component, estimate: Estimate, limit: float, max_sweeps: 
                         error = max(error, width) if width < np.inf else np.inf
             if not moved:
                 break
-    return error * (1 + rounding)
+    return error * (1 + rounding) + 4 * ROUNDOFF**2 * largest
 
 
 @inlined

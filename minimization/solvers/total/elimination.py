@@ -13,6 +13,8 @@ from numpy.typing import DTypeLike
 from ....core.arrays import FloatArray
 from ..rows import Indices, Rows, inlined, kernel, signed, unsigned
 
+TOO_COSTLY, SINGULAR = -1, -2
+
 
 class Factors(NamedTuple):
     """For each state, its moves to earlier states and then, from `middles`, to later ones."""
@@ -42,7 +44,7 @@ def factor_room(n_states: int, n_entries: int, dtype: DTypeLike) -> Factors:
 def factorize(rows: Rows, policy: Indices, factors: Factors, budget: float) -> int:
     """Eliminate the states in turn, and return how many products that took.
 
-    Return -1 if that exceeds `budget` or the room, or if the policy never ends.
+    Return `TOO_COSTLY` if that exceeds `budget` or the room, and `SINGULAR` if a state never ends.
     """
     starts, middles, columns, weights, pivots, leaks, dense, seen, heap, later = factors
     n = rows.n_states
@@ -71,7 +73,7 @@ def factorize(rows: Rows, policy: Indices, factors: Factors, budget: float) -> i
                     n_later += 1
             work += signed(last - first) + 1
             if work > budget or end + n_later >= len(columns):
-                return -1
+                return TOO_COSTLY
             if n_earlier == 0:
                 break
             n_earlier -= 1
@@ -89,7 +91,7 @@ def factorize(rows: Rows, policy: Indices, factors: Factors, budget: float) -> i
             total = pivot + term
             pivot, excess = total, (total - pivot) - term
         if not pivot > 0:
-            return -1
+            return SINGULAR
         middles[state] = end
         for i in range(n_later):
             columns[end], weights[end] = later[i], dense[later[i]] / pivot

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..krylov import improve_values
-from ..precision import add, advantage
-from ..rows import ROUNDOFF, Rows, kernel
+from ..precision import TINY, add, advantage
+from ..rows import ROUNDOFF, Rows, inlined, kernel
 from .component import Component
 from .elimination import substitute
 from .room import Estimate, Room
@@ -29,24 +29,52 @@ class Fit(NamedTuple):
     """The largest value or reward."""
 
 
+@inlined
+def residual_rows(component: Component, estimate: Estimate) -> Rows:
+    """Return the component's rows with the estimate's residuals as their rewards."""
+    starts, successors, probabilities, _, terminations, n, _ = component.rows
+    return Rows(starts, successors, probabilities, estimate.residuals, terminations, n, 0)
+
+
 @kernel
 def solve_residuals(component: Component, room: Room, factored: bool, reduction: float) -> bool:
     """Set the estimate's steps to the values of its residuals; to 0 if BiCGSTAB fails."""
-    starts, successors, probabilities, _, terminations, n, _ = component.rows
-    _, policy, _, residuals, steps, _, _ = room.estimate
-    for state in range(n):
-        steps[state] = residuals[policy[state]] if factored else 0.0
+    system = residual_rows(component, room.estimate)
+    policy, steps = room.estimate.policy, room.estimate.steps
+    for state in range(system.n_states):
+        steps[state] = system.rewards[policy[state]] if factored else 0.0
     if factored:
-        substitute(room.factors, n, steps)
+        substitute(room.factors, system.n_states, steps)
         return True
-    system = Rows(starts, successors, probabilities, residuals, terminations, n, 0)
     return improve_values(room.krylov, system, 1.0, policy, steps, reduction)
+
+
+@kernel
+def aim_widths(component: Component, estimate: Estimate, afresh: bool) -> bool:
+    """Add the steps to the widths, set the residuals to what those lack, and tell if it matters.
+
+    The widths are to be what the slacks would add up to, twice over, if they were rewards.
+    """
+    system = residual_rows(component, estimate)
+    _, policy, slacks, residuals, steps, widths, _, _ = estimate
+    for state in range(system.n_states):
+        if afresh:
+            widths[state, 0] = widths[state, 1] = 0.0
+        else:
+            add(widths, state, steps[state])
+    lacking = False
+    for state in range(system.n_states):
+        row = policy[state]
+        residuals[row] = 2 * slacks[state]
+        residuals[row], _ = advantage(system, widths, state, row)
+        lacking |= residuals[row] > slacks[state]
+    return lacking
 
 
 @kernel
 def take_steps(estimate: Estimate, n_states: int) -> None:
     """Add the steps to the values, and keep a spare copy of those and of the policy."""
-    values, policy, _, _, steps, spare_values, spare_policy = estimate
+    values, policy, _, _, steps, _, spare_values, spare_policy = estimate
     for state in range(n_states):
         add(values, state, steps[state])
         spare_values[state, 0], spare_values[state, 1] = values[state, 0], values[state, 1]
@@ -67,7 +95,7 @@ def measure(component: Component, estimate: Estimate, level: int) -> Fit:
         largest = max(largest, abs(residuals[row]))
         magnitude = max(abs(values[state, 0]), component.sizes[row])
         scale = max(scale, magnitude) if abs(residuals[row]) < np.inf else np.inf
-    least = 16 * ROUNDOFF * scale * (1 if level == COARSE else ROUNDOFF) + 1e-300
+    least = 16 * ROUNDOFF * scale * (1 if level == COARSE else ROUNDOFF) + TINY
     if level < LOCAL:
         least = max(least, widest)
     excess = 0.0

@@ -13,13 +13,14 @@ from ..rows import Indices, kernel, signed, unsigned
 from .certificate import enclose
 from .component import NONE, Component
 from .elimination import factorize
-from .evaluation import COARSE, LOCAL, measure, solve_residuals, take_steps
+from .evaluation import COARSE, LOCAL, aim_widths, measure, solve_residuals, take_steps
 from .reachability import Graph, may_linger, prefer_ending, search
 from .room import Estimate, Room
 
 SMALL = 100
 """Components of up to this size are always eliminated."""
-_MAX_STALLS = 4
+_MAX_STALLS = 5
+_MAX_REFINEMENTS = 6
 _ROUGH, _FINAL = 1e-3, 1e-5
 """How far BiCGSTAB shrinks a residual. Rougher values let noise switch to very slow policies."""
 _SWEEPS = 3
@@ -43,7 +44,7 @@ def iterate(component: Component, room: Room, effort: Effort, goal: float) -> tu
     Return the error, which is infinite if unproven, and the size of the values and rewards.
     """
     origins, graph, estimate, factors, krylov = room
-    values, policy, slacks, residuals = estimate[:4]
+    values, policy = estimate[:2]
     rows = component.rows
     n = rows.n_states
     budget = np.inf if n <= SMALL else effort.products * rows.starts[component.firsts[n]]
@@ -60,13 +61,14 @@ def iterate(component: Component, room: Room, effort: Effort, goal: float) -> tu
         stalls += not solve_residuals(component, room, factored, _ROUGH if switched else _FINAL)
         take_steps(estimate, n)
         residual, excess, scale = measure(component, estimate, level)
-        stalls += not switched and excess > max(1, last_excess / 2)
+        stalls = stalls + (not switched and excess > 0.9 * last_excess) if excess > 1 else 0
         if stalls > _MAX_STALLS or not scale < np.inf:
             break
+        noise = residual if excess > 1 else 0.0
         switched = False
         for sweep in range(_SWEEPS):
             backwards = sweep == 1 and rounds % 2 == 1
-            if not _improve(component, estimate, krylov.order, factored, backwards, residual):
+            if not _improve(component, estimate, krylov.order, factored, backwards, noise):
                 break
             switched = True
         # Elimination fails on a policy that never ends, so only then is a search needed.
@@ -80,10 +82,10 @@ def iterate(component: Component, room: Room, effort: Effort, goal: float) -> tu
             _allow_ties(component, graph, estimate)
             if prefer_ending(component, origins, graph, policy):
                 factored = factored and factorize(rows, policy, factors, budget) >= 0
-        # The error is about what the slacks would add up to, if they were rewards.
-        for state in range(n):
-            residuals[policy[state]] = 2 * slacks[state]
-        solve_residuals(component, room, factored, _ROUGH)
+        for refinement in range(_MAX_REFINEMENTS):
+            if not aim_widths(component, estimate, refinement == 0):
+                break
+            solve_residuals(component, room, factored, _ROUGH)
         limit = acceptable_error(goal, scale) if level < LOCAL else WORST_ERROR * scale
         error = enclose(component, estimate, limit, effort.sweeps)
         if error < np.inf or level == LOCAL:
@@ -134,7 +136,7 @@ def _undo_traps(component: Component, graph: Graph, estimate: Estimate) -> tuple
 
     Tell whether there were any, and whether a switch remains.
     """
-    values, policy, _, _, _, earlier_values, earlier_policy = estimate
+    values, policy, _, _, _, _, earlier_values, earlier_policy = estimate
     n = component.rows.n_states
     for row in range(component.firsts[n]):
         graph.allowed[row] = policy[graph.owners[row]] == row

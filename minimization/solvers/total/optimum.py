@@ -14,6 +14,8 @@ from .start import start
 from .topological import Answers, no_answers, solve_lone_states, strong_components
 
 _QUICK = Effort(products=8.0, rounds=500, sweeps=500)
+_MAX_POLISHED = 200
+"""After so many slow rescues, components are taken at the precision of their first attempt."""
 
 
 def total_optimum(rows: Rows, gamma: float, tolerance: float, uncertainty: float = 0.0) -> Optimum:
@@ -38,12 +40,15 @@ def total_answers(rows: Rows, gamma: float, tolerance: float, uncertainty: float
     problem = Problem(rows.discounted(gamma), found, answers, tolerance, uncertainty)
     n_entries = int(_QUICK.products * n_outcomes) + min(n_states + 1, SMALL + 1) ** 2
     blank, room = make_room(n_states, rows.n_actions, n_outcomes, n_entries)
-    place = 0
+    place = rescues = 0
     while (place := _solve_components(problem, place, blank, room, _QUICK)) < rows.n_states:
         from .rescue.attempts import rescue
 
         rescue(problem, place, blank, room, rows, gamma)
         place += int(found.sizes[place])
+        rescues += 1
+        if rescues == _MAX_POLISHED:
+            problem = problem._replace(tolerance=0.0)
     return answers
 
 

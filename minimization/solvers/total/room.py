@@ -23,6 +23,8 @@ class Estimate(NamedTuple):
     """For the rows of the policy, the rewards whose values are to be found."""
     steps: FloatArray
     """Those values."""
+    widths: FloatArray
+    """Guesses of the values' errors, in twice the precision like them."""
     spare_values: FloatArray
     spare_policy: Indices
 
@@ -42,11 +44,13 @@ def make_room(
 ) -> tuple[Component, Room]:
     """Return room for a component of up to that size, and for factors of `n_entries`."""
     component, origins = component_room(n_states, n_actions, n_outcomes)
-    values, spare_values = np.empty((2, n_states, 2))
+    values, widths, spare_values = np.empty((3, n_states, 2))
     policy, spare_policy = np.empty((2, n_states), np.uint32)
     slacks, steps = np.empty((2, n_states))
     residuals = np.empty_like(component.sizes)
-    estimate = Estimate(values, policy, slacks, residuals, steps, spare_values, spare_policy)
+    estimate = Estimate(
+        values, policy, slacks, residuals, steps, widths, spare_values, spare_policy
+    )
     factors = factor_room(n_states, n_entries, np.float64)
     krylov = krylov_room(n_states, n_outcomes)
     return component, Room(origins, graph_room(component, origins), estimate, factors, krylov)

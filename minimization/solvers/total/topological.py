@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.arrays import BoolArray, FloatArray, IntArray
-from ..precision import TIE, two_sum
+from ..precision import TIE, TINY, two_sum
 from ..rows import LARGEST_VALUE, ROUNDOFF, Indices, Rows, indices, kernel, signed, unsigned
 
 LAST = 2**32 - 1
@@ -161,7 +161,7 @@ def solve_lone_states(
             doubt = size * (uncertainty + ROUNDOFF * (2 * (starts[row + 1] - starts[row]) + 10))
             highest = max(highest, gain + doubt)
             # Among ties, surely ending beats perhaps ending, which beats staying for ever.
-            score = gain + ((leaving > 0) + (not risky)) * (TIE * (size + abs(estimate)) + 1e-300)
+            score = gain + ((leaving > 0) + (not risky)) * (TIE * abs(estimate) + TINY)
             if score > best_score:
                 best_score, correction, lowest = score, gain, gain - doubt
                 actions[state] = action

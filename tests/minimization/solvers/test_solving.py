@@ -12,9 +12,10 @@ from mdp_oracles import (
     optimal_values,
     smooth_model,
     values_of,
+    with_twins,
 )
 
-from eigenrl import TabularMDP, policy_values, solve
+from eigenrl import TabularMDP, minimize, policy_values, solve
 from eigenrl.minimization.solvers import discounted
 
 quick = settings(max_examples=120, deadline=None, derandomize=True, database=None)
@@ -172,3 +173,21 @@ def test_bad_arguments_are_named(call, message):
 def test_a_huge_penalty_does_not_spoil_the_other_values():
     mdp = TabularMDP.from_arrays([[[1], [1]]], [[1, -1e300]])
     assert solve(mdp, 0.9).values == pytest.approx([10])
+
+
+@quick
+@given(seeds, st.booleans())
+def test_q_values_look_one_step_ahead(seed, reduced):
+    mdp, _ = with_twins(coarse_model(seed), 2, seed)
+    solution = minimize(mdp).solve(0.9) if reduced else solve(mdp, 0.9)
+    expected = mdp.rewards + 0.9 * dense(mdp) @ optimal_values(mdp, 0.9)
+    assert solution.q_values == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("gamma", [0.5, 0.9999, 1 - 1e-9])
+def test_policy_values_of_a_larger_model(gamma):
+    mdp = smooth_model(0, 300)
+    values = policy_values(mdp, np.zeros(300), gamma)
+    assert values == pytest.approx(
+        values_of(mdp, [0] * 300, gamma), rel=1e-14 / (1 - gamma) + 1e-12
+    )

@@ -23,8 +23,8 @@ CANCELLING = 1e-12
 
 # Limits, which trade the models that can be solved against the wait for a refusal.
 _MAX_ENTRIES = 40_000_000
-_MAX_PRODUCTS = 4e9
-_MAX_VISITS = 2e9
+_MAX_PRODUCTS = 1e10
+_MAX_VISITS = 2e8
 _DECIMAL_PRODUCTS = 5e7
 _OPTIONAL_DECIMAL_PRODUCTS = 3e5
 
@@ -105,9 +105,8 @@ def _iterate_thoroughly(task: Task) -> float:
     """Start afresh with elimination, and return the proven error."""
     component, room = task.component, task.room
     n_outcomes = task.matrix.nnz
-    effort = Effort(
-        _MAX_PRODUCTS / n_outcomes, 300, int(min(_MAX_VISITS / n_outcomes, 10 * task.n_states))
-    )
+    sweeps = int(np.clip(_MAX_VISITS / n_outcomes, 100, 2000))
+    effort = Effort(products=_MAX_PRODUCTS / n_outcomes, rounds=300, sweeps=sweeps)
     start(component, room.graph, room.estimate.policy, room.estimate.values)
     error, _ = iterate(component, room, effort, task.goal)
     if error < np.inf:
@@ -161,9 +160,11 @@ def _eliminate(task: Task) -> float:
 
 
 def _use_decimals(task: Task, model: Rows, gamma: float, budget: float) -> float:
-    precise = decimal_optimum(task, model, gamma, budget) if 4 * task.matrix.nnz < budget else None
+    precise = decimal_optimum(task, model, gamma, budget)
     if precise is None:
         return np.inf
+    if not np.abs(precise.values).max() < LARGEST_VALUE:
+        raise too_large()
     origins, graph, estimate = task.room[:3]
     task.values[:] = precise.values
     estimate.policy[: task.n_states] = precise.policy

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .....core.arrays import BoolArray, FloatArray, IntArray
-from ...rows import Indices, Rows
-from ..elimination import factor_room, factorize, substitute
+from ...rows import LARGEST_VALUE, Indices, Rows
+from ..elimination import TOO_COSTLY, factor_room, factorize, substitute
 from ..topological import LAST
 from .task import Task
 
@@ -45,6 +45,10 @@ def decimal_optimum(task: Task, model: Rows, gamma: float, budget: float) -> Pre
     """
     n, owners = task.n_states, task.owners
     policy = task.room.estimate.policy[:n].copy()
+    # The compiled elimination tells in a moment whether even two rounds are affordable.
+    allowance = budget / 2 - task.matrix.nnz
+    if factorize(task.component.rows, policy, task.room.factors, allowance) == TOO_COSTLY:
+        return None
     factors = factor_room(n, min(n * (n + 1), int(budget) // 4), object)
     digits = _FIRST_DIGITS
     while True:
@@ -72,7 +76,7 @@ def decimal_optimum(task: Task, model: Rows, gamma: float, budget: float) -> Pre
             error = 2 * noise * (_longest_episode(rows, owners) if ties.sum() > n else 1)
             wanted = max(np.abs(values).max(), sizes[policy].max()).scaleb(-_PROVEN_DIGITS)
             if error <= wanted:
-                rounded = values.astype(float)
+                rounded = np.clip(values.astype(float), -LARGEST_VALUE, LARGEST_VALUE)
                 remainders = (values - _to_decimals(rounded)).astype(float)
                 # The two numbers hold 32 digits.
                 return Precise(np.c_[rounded, remainders], policy, 1e3 * float(wanted), ties)
