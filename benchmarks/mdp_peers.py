@@ -39,6 +39,11 @@ def best_time(prepare, seconds=0.15):
     return min(times), read(result)
 
 
+def timed(call):
+    """Do the same for a call that needs no preparing."""
+    return best_time(lambda: (call, lambda result: result))
+
+
 def capped_time(prepare, cap):
     """Do the same in a child process that ends when a run passes `cap`; then return None."""
 

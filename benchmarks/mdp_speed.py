@@ -4,7 +4,7 @@
 
 Times are CPU seconds on one thread. Every solver is asked for an error of 1e-6, and its true error
 is measured. A peer is stopped once it is slower than the best peer so far, or takes `--cap` times
-our time.
+our time. One that finishes too far from the truth is listed as inaccurate, with its time and error.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import resource
 import mdp_peers as peers
 import numpy as np
 from mdp_families import FAMILIES, cube
+from mdp_peers import timed
 
 from eigenrl import minimize, solve
 from eigenrl.experiments.report import print_table
@@ -20,12 +21,9 @@ from eigenrl.experiments.report import print_table
 TOLERANCE = 1e-6
 
 
-def timed(call):
-    return peers.best_time(lambda: (call, lambda result: result))
-
-
 def ratio(peer, cap, seconds):
-    return f"{peer / seconds:.1f}" if peer else f">{cap / seconds:.1f}"
+    """Without a peer's time, the cap that stopped it is a lower bound; None if none was stopped."""
+    return f"{peer / seconds:.1f}" if peer else cap and f">{cap / seconds:.1f}"
 
 
 def reference_values(mdp, gamma):
@@ -37,14 +35,22 @@ def reference_values(mdp, gamma):
 
 
 def best_peer(solvers, truth, cap):
-    """Return the name, time and error of the fastest solver that is accurate enough."""
+    """Return the fastest accurate solver's name, time and error; the inaccurate; the stopped."""
     best = None, None, None
+    inaccurate = []
+    stopped = []
     for name, prepare in solvers.items():
-        if run := peers.capped_time(prepare, best[1] or cap):
-            seconds, error = run[0], np.abs(run[1][: len(truth)] - truth).max()
-            if error <= 2 * TOLERANCE and seconds < (best[1] or np.inf):
-                best = name, seconds, error
-    return best
+        run = peers.capped_time(prepare, best[1] or cap)
+        if run is None:
+            stopped.append(name)
+            continue
+        seconds, values = run
+        error = np.abs(values[: len(truth)] - truth).max()
+        if not error <= 2 * TOLERANCE:
+            inaccurate.append(f"{name} ({seconds:.2g} s, off by {error:.0e})")
+        elif seconds < (best[1] or np.inf):
+            best = name, seconds, error
+    return best, inaccurate, stopped
 
 
 def solving_row(mdp, plain, storm, gamma, minimizing, reduction, args):
@@ -61,7 +67,8 @@ def solving_row(mdp, plain, storm, gamma, minimizing, reduction, args):
     if "storm" in args.peers:
         solvers |= peers.storm_solvers(storm, gamma, TOLERANCE)
     truth, cap = reference_values(mdp, gamma), max(args.cap * seconds, 0.05)
-    name, peer, error = best_peer(solvers, truth, cap)
+    (name, peer, error), inaccurate, stopped = best_peer(solvers, truth, cap)
+    cap = cap if stopped else None
     return row | {
         "our_error": f"{np.abs(solution.values - truth).max():.0e}",
         "best_peer": name,
@@ -69,6 +76,7 @@ def solving_row(mdp, plain, storm, gamma, minimizing, reduction, args):
         "peer_error": name and f"{error:.0e}",
         "solve_ratio": ratio(peer, cap, seconds),
         "both_ratio": ratio(peer, cap, both),
+        "inaccurate": ", ".join(inaccurate) or None,
     }
 
 

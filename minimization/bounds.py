@@ -31,7 +31,8 @@ def tight_loss_bound(mdp: TabularMDP, gamma: float, taken: BoolArray, rough: flo
     """Sharpen the bound `rough` by enclosing V* and the values of the worst policy in `taken`."""
     if rough == 0:
         return rough
-    rows, tolerance = model_rows(mdp), 1e-6 * rough
+    rows = model_rows(mdp)
+    tolerance = 1e-6 * rough
     best = optimum(rows, gamma, tolerance)
     costs = rows.paying(np.where(taken, -mdp.rewards, -np.inf))
     worst = optimum(costs, gamma, tolerance)

@@ -25,10 +25,16 @@ def minimize(
     termination, and in reward as a share of the model's range of rewards.
 
     `method="spectral"` is Masatran and Ravindran's route through eigenvectors, for small models.
-    It is as sound, but may merge less; `options` are the fields of `SpectralSettings`.
+    It is as sound, but may merge less.
 
     >>> minimize("FrozenLake-v1").mdp
     TabularMDP(n_states=12, n_actions=4)
+
+    Args:
+        mdp_or_env: a `TabularMDP`, an environment with a table, or the id of one.
+        tolerance: how far a pair may be from its image, from 0 to 1.
+        method: "refinement", or "spectral".
+        **options: for "spectral", the fields of `SpectralSettings`.
     """
     tolerance = check_fraction("tolerance", tolerance)
     if method not in METHODS:

@@ -20,11 +20,9 @@ def block_masses(rows: Rows, states: IntArray, blocks: Indices, n_blocks: int) -
     """Return, for each action of `states`, its probabilities of reaching each block."""
     firsts = rows.starts[:: rows.n_actions]
     size = int((firsts[1:] - firsts[:-1])[states].sum()) + 1
-    starts, targets, masses = (
-        indices(len(states) * rows.n_actions + 1),
-        indices(size),
-        np.empty(size),
-    )
+    starts = indices(len(states) * rows.n_actions + 1)
+    targets = indices(size)
+    masses = np.empty(size)
     _sum_rows(rows, states, blocks, np.zeros(n_blocks), (starts, targets, masses))
     used = slice(starts[-1])
     matrix = compact_matrix(masses[used], targets[used], starts, n_blocks)
@@ -64,7 +62,9 @@ def _sum_rows(
     starts, targets, masses = result
     for i in range(len(states)):
         for action in range(rows.n_actions):
-            row, image = states[i] * rows.n_actions + action, i * rows.n_actions + action
+            row = states[i] * rows.n_actions + action
+            image = i * rows.n_actions + action
             starts[image + 1] = sum_row(rows, row, blocks, dense, targets, signed(starts[image]))
             for k in range(starts[image], starts[image + 1]):
-                masses[k], dense[targets[k]] = dense[targets[k]], 0.0
+                masses[k] = dense[targets[k]]
+                dense[targets[k]] = 0.0

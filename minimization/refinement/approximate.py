@@ -35,7 +35,8 @@ def pooled_reduction(mdp: TabularMDP, leaders: IntArray, tolerance: float) -> Re
     labels = (np.cumsum(leads) - 1)[leaders].astype(np.uint32)
     state_map, firsts = numbered_blocks(labels, int(leads.sum()))
     action_map, lift_map, apart = nearest_actions(mdp, leaders)
-    everyone, blocks = np.arange(mdp.n_states), state_map.astype(np.uint32)
+    everyone = np.arange(mdp.n_states)
+    blocks = state_map.astype(np.uint32)
     if apart.max() <= ROUNDING:
         reduction, unlike = verified(mdp, blocks, len(firsts), np.zeros(mdp.rewards.size))
         if not unlike.any():
@@ -44,8 +45,10 @@ def pooled_reduction(mdp: TabularMDP, leaders: IntArray, tolerance: float) -> Re
     weights = np.ones(lift_map.shape) if mdp.counts is None else np.maximum(mdp.counts, 1e-9)
 
     small = _pool(mdp, masses, state_map, lift_map, weights)
-    unit, maps = reward_range(mdp.rewards)[1], (action_map, lift_map)
-    summed, drifts = matrix_rows(masses, mdp.rewards, mdp.terminations), np.zeros(mdp.n_states)
+    unit = reward_range(mdp.rewards)[1]
+    maps = (action_map, lift_map)
+    summed = matrix_rows(masses, mdp.rewards, mdp.terminations)
+    drifts = np.zeros(mdp.n_states)
     _drifts(summed, model_rows(small), state_map, maps, unit, np.zeros(len(firsts)), drifts)
     strays = np.flatnonzero(drifts > tolerance + ROUNDING)
     if strays.size:
@@ -61,7 +64,8 @@ def _pool(
     shape = masses.shape[1], mdp.n_actions
     states, actions = np.nonzero(lift_map >= 0)
     pairs = states * mdp.n_actions + lift_map[states, actions]
-    images, shares = state_map[states] * mdp.n_actions + actions, weights.ravel()[pairs]
+    images = state_map[states] * mdp.n_actions + actions
+    shares = weights.ravel()[pairs]
     totals = np.bincount(images, shares, shape[0] * shape[1])
     mean = sparse.csr_array(
         (shares / totals[images], (images, pairs)), shape=(len(totals), masses.shape[0])
@@ -85,16 +89,20 @@ def _drifts(
     drifts: FloatArray,
 ) -> None:
     """Find how far each state's rows, summed by block, are from those they map to or lift from."""
-    (action_map, lift_map), n_actions = maps, small.n_actions
+    action_map, lift_map = maps
+    n_actions = small.n_actions
     for state in range(len(state_map)):
         for i in range(2 * n_actions):
             if i < n_actions:
-                own, image = i, action_map[state, i]
+                own = i
+                image = action_map[state, i]
             else:
-                own, image = lift_map[state, i - n_actions], i - n_actions
+                own = lift_map[state, i - n_actions]
+                image = i - n_actions
             if min(own, image) < 0 or (i >= n_actions and action_map[state, own] == image):
                 continue
-            own, image = state * n_actions + own, state_map[state] * n_actions + image
+            own = state * n_actions + own
+            image = state_map[state] * n_actions + image
             for k in range(summed.starts[own], summed.starts[own + 1]):
                 dense[summed.successors[k]] = summed.probabilities[k]
             shared = min(summed.terminations[own], small.terminations[image])

@@ -24,21 +24,25 @@ from .partition import (
     sort_marked,
     split,
 )
-from .splitters import Notes, follow_splitters
+from .splitters import Entries, Notes, follow_splitters
 
 SMALL_BLOCK = 48
 """Up to this size, all of a block's states are compared with each other."""
-_DOUBT_VIEW, _N_VIEWS = 2, 6
+_DOUBT_VIEW = 2
+_N_VIEWS = 6
+"""Ways to line up a large block. More find more safe cuts, at a pass over the block each."""
 
 
 def close_leaders(mdp: TabularMDP, tolerance: float) -> IntArray:
     """Return for each state the leader of its block, which is within `tolerance` of it."""
-    rows, tolerance = model_rows(mdp), tolerance + ROUNDING
+    rows = model_rows(mdp)
+    tolerance = tolerance + ROUNDING
     n = rows.n_states
-    partition, reverse = one_block(n), reverse_rows(rows)
+    partition = one_block(n)
+    reverse = reverse_rows(rows)
     metric = make_metric(rows, partition.blocks)
     notes = Notes(np.ones(n, np.bool_), np.zeros(n, np.bool_), indices(n), indices(n))
-    room = np.zeros(len(rows.rewards)), indices(len(rows.rewards)), np.zeros(n)
+    room = Entries(np.zeros(len(rows.rewards)), indices(len(rows.rewards)), np.zeros(n))
     while True:
         done = int(partition.counts[N_BLOCKS])
         for pending, force in (notes.stale, False), (notes.wide, True):
@@ -60,7 +64,8 @@ def _examine(
     notes: Notes,
 ) -> None:
     """Cut those of `blocks` that are too wide: where it is safe, or with `force` in any case."""
-    spans, counts = partition.spans, partition.counts
+    spans = partition.spans
+    counts = partition.counts
     stale, wide, leaders, doubts = notes
     for i in range(len(blocks)):
         block = blocks[i]
@@ -81,11 +86,13 @@ def _examine(
                 width = _line_up_by_view(metric, partition, block, view, doubts[block])
             if width > tolerance and force:
                 _open_clearest_gap(partition, first, end, -np.inf if small else tolerance)
-            before, counts[N_MOVED] = counts[N_BLOCKS], 0
+            before = counts[N_BLOCKS]
+            counts[N_MOVED] = 0
             split(partition, block, tolerance)
             wide[block] |= width > tolerance
             if counts[N_BLOCKS] > before:
-                stale[block], wide[block] = True, False
+                stale[block] = True
+                wide[block] = False
                 break
             if wide[block] and view >= _DOUBT_VIEW:
                 break  # The distances are costly, and seldom show a safe cut that these did not.
@@ -94,7 +101,8 @@ def _examine(
 @kernel
 def _line_up_by_links(metric: Metric, partition: Partition, first: int, end: int) -> float:
     """Order a block as Prim's spanning tree grows, with the links as gaps; return its diameter."""
-    members, gaps = partition.members, partition.gaps
+    members = partition.members
+    gaps = partition.gaps
     for place in range(first, end):
         gaps[place] = np.inf
     diameter = 0.0
@@ -102,7 +110,8 @@ def _line_up_by_links(metric: Metric, partition: Partition, first: int, end: int
         nearest = newest + 1
         for place in range(newest + 1, end):
             apart = distance(metric, signed(members[newest]), signed(members[place]), np.inf)
-            diameter, gaps[place] = max(diameter, apart), min(gaps[place], apart)
+            diameter = max(diameter, apart)
+            gaps[place] = min(gaps[place], apart)
             nearest = place if gaps[place] < gaps[nearest] else nearest
         members[newest + 1], members[nearest] = members[nearest], members[newest + 1]
         gaps[newest + 1], gaps[nearest] = gaps[nearest], gaps[newest + 1]
@@ -118,7 +127,9 @@ def _line_up_by_view(
     The views are the best reward, the worst, the best chance of entering the block `doubt`, and
     then distances from the last state, which each sort leaves at an extreme of the block.
     """
-    members, keys, rows = partition.members, partition.keys, metric.rows
+    members = partition.members
+    keys = partition.keys
+    rows = metric.rows
     first, end = signed(partition.spans[block, FIRST]), signed(partition.spans[block, END])
     for place in range(first, end):
         state = signed(members[place])
@@ -139,9 +150,11 @@ def _line_up_by_view(
 @kernel
 def _open_clearest_gap(partition: Partition, first: int, end: int, beyond: float) -> None:
     """Choose a wide gap, at a key `beyond` the first, leaning towards parts of equal size."""
-    best, chosen = -1.0, end - 1
+    best = -1.0
+    chosen = end - 1
     for place in range(first + 1, end):
         clarity = partition.gaps[place] * min(place - first, end - place) ** 0.25
         if clarity > best and not partition.keys[place] - partition.keys[first] <= beyond:
-            best, chosen = clarity, place
+            best = clarity
+            chosen = place
     partition.gaps[chosen] = np.inf

@@ -42,7 +42,8 @@ def reward_range(rewards: FloatArray) -> tuple[float, float]:
 def make_metric(rows: Rows, blocks: Indices) -> Metric:
     """Prepare to measure distances under the partition `blocks`, which may change later."""
     least, unit = reward_range(rows.rewards)
-    size, shape = len(rows.successors), (2, rows.n_actions)
+    size = len(rows.successors)
+    shape = (2, rows.n_actions)
     sums = indices(len(rows.rewards)), np.empty(size + 1, np.uint32), np.empty(size)
     room = np.zeros(rows.n_states), np.empty(shape), np.empty(shape, np.int64)
     return Metric(rows.paying(rows.rewards / unit - least / unit), blocks, *sums, *room)
@@ -55,7 +56,8 @@ def sum_by_block(metric: Metric, state: int) -> None:
     for row in range(state * rows.n_actions, (state + 1) * rows.n_actions):
         ends[row] = sum_row(rows, row, blocks, dense, targets, signed(rows.starts[row]))
         for k in range(rows.starts[row], ends[row]):
-            masses[k], dense[targets[k]] = dense[targets[k]], 0.0
+            masses[k] = dense[targets[k]]
+            dense[targets[k]] = 0.0
 
 
 @kernel
@@ -80,9 +82,11 @@ def distance(metric: Metric, first: int, second: int, enough: float) -> float:
                 shared += min(dense[targets[k]], masses[k])
             apart = max(1 - shared, abs(rewards[row] - rewards[other]))
             if apart < nearest[0, a]:
-                nearest[0, a], partners[0, a] = apart, b
+                nearest[0, a] = apart
+                partners[0, a] = b
             if apart < nearest[1, b]:
-                nearest[1, b], partners[1, b] = apart, a
+                nearest[1, b] = apart
+                partners[1, b] = a
         for k in range(starts[row], ends[row]):
             dense[targets[k]] = 0.0
         furthest = max(furthest, nearest[0, a])

@@ -17,6 +17,7 @@ RELATIVE = 1e-12
 """Numbers are equal if they differ by this share, plus a few roundings of 1."""
 _ABSOLUTE = 2e-15
 _MAX_REPAIRS = 100
+"""Each verifies the whole model, and parts the states that fingerprints could not."""
 
 
 class _Models(NamedTuple):
@@ -28,15 +29,24 @@ class _Models(NamedTuple):
     reward_floor: float
 
 
+class _Sums(NamedTuple):
+    """Room for one row's chance of each block, and for the blocks that it reaches."""
+
+    masses: FloatArray
+    reached: Indices
+
+
 def exact_reduction(mdp: TabularMDP) -> Reduction:
     """Return the coarsest reduction in which every pair equals its image."""
     rows = model_rows(mdp)
-    refinement, repairs = Refinement(rows, _reward_scale(rows.rewards)), 0
+    refinement = Refinement(rows, _reward_scale(rows.rewards))
+    repairs = 0
     while True:
         refinement.run()
         if refinement.n_blocks == mdp.n_states:
             return identity(mdp)
-        blocks, scores = refinement.partition.blocks, refinement.prints.scores
+        blocks = refinement.partition.blocks
+        scores = refinement.prints.scores
         reduction, unlike = verified(mdp, blocks, refinement.n_blocks, scores)
         if not unlike.any():
             return reduction
@@ -81,7 +91,7 @@ def verified(
     small = quotient(mdp, state_map, masses, mdp.rewards[leaders], mdp.terminations[leaders])
     action_map, lift_map = np.full(mdp.rewards.shape, -1), np.full(mdp.rewards.shape, -1)
     unlike = np.zeros(mdp.n_states)
-    room = np.zeros(len(leaders)), indices(len(leaders) + 1)
+    room = _Sums(np.zeros(len(leaders)), indices(len(leaders) + 1))
     models = _Models(rows, model_rows(small), blocks, _reward_floor(rows.rewards))
     mismatch = _match(models, leaders, scores, room, action_map, lift_map, unlike)
     return Reduction(small, state_map, action_map, lift_map, mdp, True, mismatch), unlike
@@ -92,7 +102,7 @@ def _match(
     models: _Models,
     leaders: IntArray,
     scores: FloatArray,
-    room: tuple[FloatArray, Indices],
+    room: _Sums,
     action_map: IntArray,
     lift_map: IntArray,
     unlike: FloatArray,
@@ -109,7 +119,9 @@ def _match(
         longest = max(longest, signed(rows.starts[row + 1] - rows.starts[row]))
     for state in range(rows.n_states):
         block = blocks[state]
-        own, led, image = state * n_actions, leaders[block] * n_actions, block * n_actions
+        own = state * n_actions
+        led = leaders[block] * n_actions
+        image = block * n_actions
         if own == led:
             for a in range(n_actions):
                 if rows.rewards[own + a] > -np.inf:
@@ -140,7 +152,7 @@ def _match(
 
 
 @kernel
-def _mismatch(models: _Models, row: int, image: int, room: tuple[FloatArray, Indices]) -> float:
+def _mismatch(models: _Models, row: int, image: int, room: _Sums) -> float:
     """Return the share by which a row differs from one of the quotient; infinity if not equal."""
     rows, small, blocks, floor = models
     masses, reached = room

@@ -1,4 +1,4 @@
-"""Partition refinement on fingerprints.
+"""Partition refinement on fingerprints, with Hopcroft's rule that the largest part stays.
 
 Each block has a random weight. A pair's score is its expected weight plus a function of its
 reward, and a state's key is a function of the set of its scores. Both are continuous, so rounding
@@ -30,9 +30,22 @@ from .partition import (
 )
 
 KEY_GAP = 1e-11
+"""Keys closer than this stay together. Less would part equals; more leaves work for verifying."""
 _FEW_ACTIONS = 16
+"""Up to here, sorting by insertion is quicker."""
 _FEW_MOVED = 1 / 16
+"""Below this share of the states, following their predecessors beats rescoring all."""
 _CHEAP_ROUND = 4096
+"""So many outcomes can be rescored in the time that setting up the predecessors takes."""
+
+
+class _Sorting(NamedTuple):
+    """Room for sorting one state's scores with `sort_with_gaps`."""
+
+    ordered: FloatArray
+    items: Indices
+    gaps: FloatArray
+    limits: Indices
 
 
 class Fingerprints(NamedTuple):
@@ -42,8 +55,7 @@ class Fingerprints(NamedTuple):
     state_weights: FloatArray
     scores: FloatArray
     keys: FloatArray
-    room: tuple[FloatArray, Indices, FloatArray, Indices]
-    """For sorting one state's scores."""
+    room: _Sorting
 
 
 class Refinement:
@@ -51,8 +63,12 @@ class Refinement:
 
     def __init__(self, rows: Rows, reward_scale: float) -> None:
         n, n_actions = rows.n_states, rows.n_actions
-        self.rows, self.reward_scale, self.partition = rows, reward_scale, one_block(n)
-        room = np.empty(n_actions), indices(n_actions), np.empty(n_actions), indices(n_actions)
+        self.rows = rows
+        self.reward_scale = reward_scale
+        self.partition = one_block(n)
+        room = _Sorting(
+            np.empty(n_actions), indices(n_actions), np.empty(n_actions), indices(n_actions)
+        )
         self.prints = Fingerprints(
             block_weights(n), np.empty(n), np.empty(n * n_actions), np.empty(n), room
         )
@@ -65,7 +81,8 @@ class Refinement:
 
     def run(self) -> None:
         """Rescore all pairs while much changes, and then only those that lead to a moved state."""
-        n, before = self.rows.n_states, 0
+        n = self.rows.n_states
+        before = 0
         cheap_rounds = _CHEAP_ROUND // (len(self.rows.successors) + len(self.rows.rewards))
         while self.n_blocks < n:
             _score(self.rows, self.reward_scale, self.partition, self.prints)
@@ -76,7 +93,8 @@ class Refinement:
                 self._reverse = self._reverse or reverse_rows(self.rows)
                 _follow(self._reverse, self.rows.n_actions, self.partition, self.prints)
                 return
-            before, cheap_rounds = moved, cheap_rounds - 1
+            before = moved
+            cheap_rounds = cheap_rounds - 1
 
     def split_by(self, keys: FloatArray) -> int:
         """Split every block by its states' keys, and return how many states moved."""
@@ -93,7 +111,9 @@ def block_weights(n: int) -> FloatArray:
 @kernel
 def _score(rows: Rows, reward_scale: float, partition: Partition, prints: Fingerprints) -> None:
     starts, successors, probabilities, rewards, _, n_states, n_actions = rows
-    blocks, spans, weights = partition.blocks, partition.spans, prints.state_weights
+    blocks = partition.blocks
+    spans = partition.spans
+    weights = prints.state_weights
     for state in range(n_states):
         weights[state] = prints.block_weights[blocks[state]]
     for state in range(n_states):
@@ -122,7 +142,8 @@ def _key(prints: Fingerprints, first: int, n_actions: int) -> float:
         ordered[action] = max(score, -2.0)
     if n_actions > _FEW_ACTIONS:
         sort_with_gaps(ordered, items, gaps, limits, signed(0), n_actions, 0.0)
-    key, last = 0.0, -2.0
+    key = 0.0
+    last = -2.0
     for action in range(n_actions):
         # An action that is not offered has been raised to -2 at most, where the staircase starts.
         score = max(ordered[action], -2.0)
@@ -133,17 +154,21 @@ def _key(prints: Fingerprints, first: int, n_actions: int) -> float:
 
 @kernel
 def _mark_all(partition: Partition) -> None:
-    spans, counts = partition.spans, partition.counts
+    spans = partition.spans
+    counts = partition.counts
     for block in range(counts[N_BLOCKS]):
         if spans[block, END] - spans[block, FIRST] > 1:
-            spans[block, MARKED], partition.touched[counts[N_TOUCHED]] = spans[block, FIRST], block
+            spans[block, MARKED] = spans[block, FIRST]
+            partition.touched[counts[N_TOUCHED]] = block
             counts[N_TOUCHED] += 1
 
 
 @kernel
 def _split_touched(partition: Partition, keys: FloatArray) -> None:
     """Split by the keys of the marked states. The unmarked states of a block share one key."""
-    members, spans, counts = partition.members, partition.spans, partition.counts
+    members = partition.members
+    spans = partition.spans
+    counts = partition.counts
     counts[N_MOVED] = 0
     for i in range(counts[N_TOUCHED]):
         block = signed(partition.touched[i])
@@ -158,12 +183,15 @@ def _split_touched(partition: Partition, keys: FloatArray) -> None:
 @kernel
 def _follow(reverse: Reverse, n_actions: int, partition: Partition, prints: Fingerprints) -> None:
     """Pass each moved state's change of weight back to its predecessors, until none moves."""
-    members, spans, counts = partition.members, partition.spans, partition.counts
+    members = partition.members
+    spans = partition.spans
+    counts = partition.counts
     while counts[N_MOVED] > 0:
         for i in range(counts[N_MOVED]):
             state = partition.moved[i]
             weight = prints.block_weights[partition.blocks[state]]
-            change, prints.state_weights[state] = weight - prints.state_weights[state], weight
+            change = weight - prints.state_weights[state]
+            prints.state_weights[state] = weight
             last = -1
             for k in range(reverse.firsts[state], reverse.firsts[state + 1]):
                 prints.scores[reverse.sources[k]] += reverse.probabilities[k] * change

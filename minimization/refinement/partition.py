@@ -25,11 +25,13 @@ class Partition(NamedTuple):
     moved: Indices
     """The states that the latest splits gave a new block."""
     counts: IntArray
+    """N_BLOCKS, and the lengths N_TOUCHED and N_MOVED of those lists."""
     keys: FloatArray
     """Room for a number at each place, by which to split."""
     gaps: FloatArray
     """At each place, how far its state is from those before it."""
     limits: Indices
+    """Room for where each run ends, while sorting and splitting."""
 
 
 class Reverse(NamedTuple):
@@ -42,7 +44,8 @@ class Reverse(NamedTuple):
 
 def one_block(n: int) -> Partition:
     """Return the partition that has all `n` states together."""
-    members, spans = np.arange(n, dtype=np.uint32), np.zeros((n, 3), np.uint32)
+    members = np.arange(n, dtype=np.uint32)
+    spans = np.zeros((n, 3), np.uint32)
     spans[0] = 0, n, n
     lists = members, members.copy(), indices(n), spans, indices(n), indices(n)
     return Partition(*lists, np.array([1, 0, 0]), np.empty(n), np.empty(n), indices(n))
@@ -56,7 +59,8 @@ def reverse_rows(rows: Rows) -> Reverse:
 
 def numbered_blocks(blocks: Indices, n_blocks: int) -> tuple[IntArray, IntArray]:
     """Number the blocks in the order of their first states; return the numbers and those states."""
-    state_map, firsts = np.empty(len(blocks), np.int64), np.empty(n_blocks, np.int64)
+    state_map = np.empty(len(blocks), np.int64)
+    firsts = np.empty(n_blocks, np.int64)
     _number(blocks, indices(n_blocks), state_map, firsts)
     return state_map, firsts
 
@@ -76,7 +80,8 @@ def _number(blocks: Indices, numbers: Indices, state_map: IntArray, firsts: IntA
 def mark(partition: Partition, state: int) -> None:
     """Mark a state, unless it is alone in its block."""
     members, places, blocks, spans, touched, _, counts = partition[:7]
-    block, place = blocks[state], places[state]
+    block = blocks[state]
+    place = places[state]
     if place >= spans[block, MARKED] or spans[block, END] - spans[block, FIRST] == 1:
         return
     if spans[block, MARKED] == spans[block, END]:
@@ -84,8 +89,10 @@ def mark(partition: Partition, state: int) -> None:
         counts[N_TOUCHED] += 1
     spans[block, MARKED] -= 1
     last = spans[block, MARKED]
-    members[place], places[members[last]] = members[last], place
-    members[last], places[state] = state, last
+    members[place] = members[last]
+    places[members[last]] = place
+    members[last] = state
+    places[state] = last
 
 
 @kernel
@@ -103,26 +110,36 @@ def sort_with_gaps(
     Keys that span no more than `resolution` stay in any order, with gaps of 0. Runs are halved by
     value, so equal keys cost nothing and no input is slow.
     """
-    limits[begin], gaps[begin] = end, 0.0
+    limits[begin] = end
+    gaps[begin] = 0.0
     while begin < end:
         stop = signed(limits[begin])
         low = high = keys[begin]
         for i in range(begin + 1, stop):
-            low, high, gaps[i] = min(low, keys[i]), max(high, keys[i]), 0.0
+            low = min(low, keys[i])
+            high = max(high, keys[i])
+            gaps[i] = 0.0
         if not high - low > resolution:
             begin = stop
             continue
         middle = low + (high - low) / 2
         middle = middle if middle < high else low
-        cut, below, above = begin, low, high
+        cut = begin
+        below = low
+        above = high
         for i in range(begin, stop):
-            key, item = keys[i], items[i]
-            keys[i], items[i] = keys[cut], items[cut]
-            keys[cut], items[cut] = key, item
+            key = keys[i]
+            item = items[i]
+            keys[i] = keys[cut]
+            items[i] = items[cut]
+            keys[cut] = key
+            items[cut] = item
             below = max(below, key if key <= middle else low)
             above = min(above, high if key <= middle else key)
             cut += key <= middle
-        limits[begin], limits[cut], gaps[cut] = cut, stop, above - below
+        limits[begin] = cut
+        limits[cut] = stop
+        gaps[cut] = above - below
 
 
 @kernel
@@ -132,12 +149,10 @@ def sort_marked(partition: Partition, block: int, resolution: float) -> None:
     least = partition.keys[begin]
     for place in range(begin, end):
         least = min(least, partition.keys[place])
-    keys, members, gaps, limits = (
-        partition.keys,
-        partition.members,
-        partition.gaps,
-        partition.limits,
-    )
+    keys = partition.keys
+    members = partition.members
+    gaps = partition.gaps
+    limits = partition.limits
     sort_with_gaps(keys, members, gaps, limits, begin, end, resolution)
     if begin > partition.spans[block, FIRST]:
         gaps[begin] = least
@@ -151,22 +166,29 @@ def split(partition: Partition, block: int, threshold: float) -> None:
     """
     members, places, blocks, spans, _, moved, counts, _, gaps, limits = partition
     first, end = signed(spans[block, FIRST]), signed(spans[block, END])
-    begin, largest, size = first, first, 0
+    begin = first
+    largest = first
+    size = 0
     for place in range(spans[block, MARKED], end + 1):
         if place < end:
             places[members[place]] = place
         if place == end or (place > first and gaps[place] > threshold):
             limits[begin] = place
             if place - begin > size:
-                largest, size = begin, place - begin
+                largest = begin
+                size = place - begin
             begin = place
     while first < end:
-        part, stop = block, signed(limits[first])
+        part = block
+        stop = signed(limits[first])
         if first != largest:
             part = counts[N_BLOCKS]
             counts[N_BLOCKS] += 1
             for place in range(first, stop):
-                blocks[members[place]], moved[counts[N_MOVED]] = part, members[place]
+                blocks[members[place]] = part
+                moved[counts[N_MOVED]] = members[place]
                 counts[N_MOVED] += 1
-        spans[part, FIRST], spans[part, MARKED], spans[part, END] = first, stop, stop
+        spans[part, FIRST] = first
+        spans[part, MARKED] = stop
+        spans[part, END] = stop
         first = stop

@@ -22,6 +22,7 @@ from .partition import (
 )
 
 _MAX_COMPARISONS = 4096
+"""Pairs compared across one cut. More prove more cuts safe, in time that grows with them."""
 
 
 class Notes(NamedTuple):
@@ -36,6 +37,17 @@ class Notes(NamedTuple):
     """The last block by which a cut of this one was considered, and found unsafe."""
 
 
+class Entries(NamedTuple):
+    """Room for what leads into one block."""
+
+    masses: FloatArray
+    """Each row's chance of entering it."""
+    entering: Indices
+    """The rows that may."""
+    chances: FloatArray
+    """Each state's best chance."""
+
+
 @kernel
 def follow_splitters(
     metric: Metric,
@@ -44,17 +56,18 @@ def follow_splitters(
     splitter: int,
     tolerance: float,
     notes: Notes,
-    room: tuple[FloatArray, Indices, FloatArray],
+    room: Entries,
 ) -> None:
     """For each new block in turn, cut others safely by their best chance of entering it."""
-    members, spans, counts = partition.members, partition.spans, partition.counts
-    chances = room[2]
+    members = partition.members
+    spans = partition.spans
+    counts = partition.counts
     while splitter < counts[N_BLOCKS]:
         _mark_entering(reverse, metric.rows.n_actions, partition, splitter, tolerance, notes, room)
         for i in range(counts[N_TOUCHED]):
             block = signed(partition.touched[i])
             for place in range(spans[block, MARKED], spans[block, END]):
-                partition.keys[place] = chances[members[place]]
+                partition.keys[place] = room.chances[members[place]]
             sort_marked(partition, block, 0.0)
             if not _confirm_cut(metric, partition, block, tolerance):
                 notes.doubts[block] = splitter
@@ -72,11 +85,13 @@ def _mark_entering(
     splitter: int,
     tolerance: float,
     notes: Notes,
-    room: tuple[FloatArray, Indices, FloatArray],
+    room: Entries,
 ) -> None:
     """Mark the states that may enter `splitter`, in blocks where one does so beyond `tolerance`."""
-    members, spans = partition.members, partition.spans
-    (masses, entering, chances), size = room, 0
+    members = partition.members
+    spans = partition.spans
+    masses, entering, chances = room
+    size = 0
     for place in range(spans[splitter, FIRST], spans[splitter, END]):
         for k in range(reverse.firsts[members[place]], reverse.firsts[members[place] + 1]):
             if masses[reverse.sources[k]] == 0:
@@ -85,20 +100,24 @@ def _mark_entering(
             masses[reverse.sources[k]] += reverse.probabilities[k]
     for i in range(size):
         state = signed(entering[i] // unsigned(n_actions))
-        chances[state], notes.stale[partition.blocks[state]] = 0.0, True
+        chances[state] = 0.0
+        notes.stale[partition.blocks[state]] = True
         if masses[entering[i]] > tolerance:
             mark(partition, state)
     for i in range(size):
         state = signed(entering[i] // unsigned(n_actions))
         if spans[partition.blocks[state], MARKED] < spans[partition.blocks[state], END]:
             mark(partition, state)
-        chances[state], masses[entering[i]] = max(chances[state], masses[entering[i]]), 0.0
+        chances[state] = max(chances[state], masses[entering[i]])
+        masses[entering[i]] = 0.0
 
 
 @kernel
 def _confirm_cut(metric: Metric, partition: Partition, block: int, tolerance: float) -> bool:
     """Widen the gap before the first key above the tolerance, unless a close pair lies across."""
-    members, keys, spans = partition.members, partition.keys, partition.spans
+    members = partition.members
+    keys = partition.keys
+    spans = partition.spans
     begin, end = signed(spans[block, MARKED]), signed(spans[block, END])
     base = keys[begin] if begin == spans[block, FIRST] else 0.0
     cut = begin

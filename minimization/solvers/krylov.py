@@ -30,7 +30,8 @@ class Krylov(NamedTuple):
 
 def krylov_room(n_states: int, n_outcomes: int) -> Krylov:
     """Return room for models of up to that size."""
-    order, ranks = np.empty(n_states, np.uint32), np.empty(n_states, np.uint32)
+    order = np.empty(n_states, np.uint32)
+    ranks = np.empty(n_states, np.uint32)
     lower, upper = _triangle(n_states, n_outcomes), _triangle(n_states, n_outcomes)
     system = SplitSystem(np.empty(n_states), lower, upper)
     return Krylov(order, ranks, system, np.empty(n_states), np.empty(ROOM * n_states))
@@ -64,20 +65,26 @@ def improve_values(
 @kernel
 def _order(rows: Rows, policy: Indices, order: Indices, ranks: Indices) -> None:
     """List the states so that each comes after the one that it mostly moves to."""
-    n, done = rows.n_states, 0
+    n = rows.n_states
+    done = 0
     for state in range(n):
         ranks[state] = n
     for i in range(n):
-        state, top = unsigned(i), n
+        state = unsigned(i)
+        top = n
         # The path so far is stacked in the unused end of `order`.
         while ranks[state] == n:
             top -= 1
-            order[top], ranks[state] = state, 0
-            likeliest, most, moving = state, 0.0, 0.0
+            order[top] = state
+            ranks[state] = 0
+            likeliest = state
+            most = 0.0
+            moving = 0.0
             for k in range(rows.starts[policy[state]], rows.starts[policy[state] + 1]):
                 mass = rows.probabilities[k] * (rows.successors[k] != state)
                 likeliest = rows.successors[k] if mass > most else likeliest
-                most, moving = max(most, mass), moving + mass
+                most = max(most, mass)
+                moving = moving + mass
             if most > 0.6 * moving:
                 state = likeliest
         for position in range(top, n):
@@ -99,14 +106,19 @@ def _factor(rows: Rows, gamma: float, policy: Indices, values: FloatArray, room:
         leak = 1 - gamma + gamma * rows.terminations[row]
         error = rows.rewards[row] - leak * values[state]
         for k in range(rows.starts[row], rows.starts[row + 1]):
-            successor, weight = rows.successors[k], gamma * rows.probabilities[k]
+            successor = rows.successors[k]
+            weight = gamma * rows.probabilities[k]
             error += weight * (values[successor] - values[state])
             # Writing to both sides and keeping one avoids a branch that cannot be predicted.
             column = ranks[successor]
-            low_columns[n_low], lows[n_low] = column, weight
-            up_columns[n_up], ups[n_up] = column, weight
-            n_low, n_up = unsigned(n_low + (column < i)), unsigned(n_up + (column > i))
-        low_starts[i + 1], up_starts[i + 1] = n_low, n_up
+            low_columns[n_low] = column
+            lows[n_low] = weight
+            up_columns[n_up] = column
+            ups[n_up] = weight
+            n_low = unsigned(n_low + (column < i))
+            n_up = unsigned(n_up + (column > i))
+        low_starts[i + 1] = n_low
+        up_starts[i + 1] = n_up
         down = kept = up = 0.0
         for k in range(low_starts[i], n_low):
             down += lows[k]

@@ -12,14 +12,17 @@ from .rows import Indices, Rows, frozen_rows, indices, kernel, unsigned
 def reward_ranks(rows: Rows, promise: FloatArray) -> Indices:
     """Return each state's place in a backward search from the states of greatest `promise`."""
     n = rows.n_states
-    targets, ends, firsts = np.empty(len(rows.successors), np.uint32), indices(n), indices(n + 2)
+    targets = np.empty(len(rows.successors), np.uint32)
+    ends = indices(n)
+    firsts = indices(n + 2)
     predecessors = np.empty(_likely_moves(rows, targets, ends, firsts), np.uint32)
     _reverse(targets, ends, firsts, predecessors)
     sample = np.sort(promise[:: 1 + n // 64])
     goals = promise > sample[len(sample) // 2]
     if not 0 < np.count_nonzero(goals) <= n // 8:
         goals = promise == promise.max()
-    queue, ranks = ends, np.full(n, n, np.uint32)
+    queue = ends
+    ranks = np.full(n, n, np.uint32)
     done = _search(firsts, predecessors, np.flatnonzero(goals), 0, queue, ranks)
     if done < n:
         rest = np.flatnonzero(ranks == n)
@@ -29,11 +32,12 @@ def reward_ranks(rows: Rows, promise: FloatArray) -> Indices:
 
 def renumbered(rows: Rows, ranks: Indices) -> Rows:
     """Return a copy of the model in which state `s` is called `ranks[s]`."""
-    starts, successors = np.empty_like(rows.starts), np.empty_like(rows.successors)
+    starts = np.empty_like(rows.starts)
+    successors = np.empty_like(rows.successors)
     probabilities, rewards, terminations = map(np.empty_like, rows[2:5])
-    arrays = starts, successors, probabilities, rewards, terminations
-    _renumber(rows, ranks, indices(rows.n_states + 1), arrays)
-    return frozen_rows(arrays, rows.n_states, rows.n_actions)
+    copy = Rows(starts, successors, probabilities, rewards, terminations, *rows[5:])
+    _renumber(rows, ranks, indices(rows.n_states + 1), copy)
+    return frozen_rows(copy[:5], rows.n_states, rows.n_actions)
 
 
 @kernel
@@ -44,7 +48,8 @@ def _likely_moves(rows: Rows, targets: Indices, ends: Indices, firsts: Indices) 
     for state in range(n_states):
         for action in range(n_actions):
             row = unsigned(state * n_actions + action)
-            before, least = size, 0.5 / (starts[row + 1] - starts[row])
+            before = size
+            least = 0.5 / (starts[row + 1] - starts[row])
             for _ in range(2):
                 for k in range(starts[row], starts[row + 1]):
                     targets[unsigned(size)] = successors[k]
@@ -82,10 +87,13 @@ def _search(
     ranks: Indices,
 ) -> int:
     """Rank all that leads to `seeds`: the first call starts from all at once, others in turn."""
-    n, tail, together = len(ranks), done, done == 0
+    n = len(ranks)
+    tail = done
+    together = done == 0
     for i in range(len(seeds)):
         if ranks[seeds[i]] == n:
-            queue[tail], ranks[seeds[i]] = seeds[i], tail
+            queue[tail] = seeds[i]
+            ranks[seeds[i]] = tail
             tail += 1
         while done < tail and not (together and i + 1 < len(seeds)):
             state = queue[done]
@@ -93,7 +101,8 @@ def _search(
             for move in range(firsts[state], firsts[state + 1]):
                 source = predecessors[move]
                 if ranks[source] == n:
-                    queue[tail], ranks[source] = source, tail
+                    queue[tail] = source
+                    ranks[source] = tail
                     tail += 1
     return done
 
@@ -103,11 +112,10 @@ def _renumber(
     rows: Rows,
     ranks: Indices,
     offsets: Indices,
-    copy: tuple[Indices, Indices, FloatArray, FloatArray, FloatArray],
+    copy: Rows,
 ) -> None:
     """Read in sequence and scatter the writes, which the processor need not wait for."""
-    starts, successors, probabilities, rewards, terminations = copy
-    n_states, n_actions = rows.n_states, rows.n_actions
+    starts, successors, probabilities, rewards, terminations, n_states, n_actions = copy
     for state in range(n_states):
         size = rows.starts[(state + 1) * n_actions] - rows.starts[state * n_actions]
         offsets[ranks[state] + 1] = size
@@ -117,9 +125,12 @@ def _renumber(
     for state in range(n_states):
         first, end = rows.starts[state * n_actions], offsets[ranks[state]]
         for action in range(n_actions):
-            old, new = unsigned(state * n_actions + action), ranks[state] * n_actions + action
+            old = unsigned(state * n_actions + action)
+            new = ranks[state] * n_actions + action
             starts[new] = end + rows.starts[old] - first
-            rewards[new], terminations[new] = rows.rewards[old], rows.terminations[old]
+            rewards[new] = rows.rewards[old]
+            terminations[new] = rows.terminations[old]
         for k in range(first, rows.starts[(state + 1) * n_actions]):
-            successors[end], probabilities[end] = ranks[rows.successors[k]], rows.probabilities[k]
+            successors[end] = ranks[rows.successors[k]]
+            probabilities[end] = rows.probabilities[k]
             end = unsigned(end + 1)

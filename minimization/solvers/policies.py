@@ -12,6 +12,7 @@ from ...core.checks import check_finite
 from ...envs.models.canonical import SUM_TOLERANCE
 from ...envs.models.mdp import TabularMDP
 from .rows import Rows, matrix_rows, model_rows
+from .solution import TabularPolicy
 
 
 def policy_actions(mdp: TabularMDP, policy: Any) -> IntArray:
@@ -44,7 +45,7 @@ def policy_chain(mdp: TabularMDP, policy: Any) -> Rows:
 def _predictions(mdp: TabularMDP, policy: Any) -> Any:
     if not hasattr(policy, "predict"):
         return policy
-    if isinstance(getattr(policy, "policy", None), np.ndarray):
+    if isinstance(policy, TabularPolicy):
         return policy.policy
     space = mdp.observation_space
     if not isinstance(space, Discrete):

@@ -1,5 +1,7 @@
 """Policy evaluation for models that mix quickly, where only the mean value converges slowly."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...core.arrays import FloatArray
@@ -7,16 +9,30 @@ from .rows import Indices, Rows, kernel, signed, unsigned
 
 _NONE = 2**32 - 1
 _REWARD, _LEAK, _LAG = range(3)
+_MOST_SOLVED = 0.75
+"""Solving for all of a near-certain loop would let that one state sway the mean."""
+
+
+class _Copy(NamedTuple):
+    """One row for each state, in a slot that its longest would fit."""
+
+    held: Indices
+    """The model's number for it."""
+    spans: Indices
+    successors: Indices
+    weights: FloatArray
+    terms: FloatArray
+    """Its _REWARD, its _LEAK of value, and the _LAG by which a sweep reads old values."""
 
 
 class Relaxation:
     """Gauss-Seidel sweeps over a compact copy of a policy's rows, with the mean extrapolated."""
 
     def __init__(self, rows: Rows) -> None:
-        n, size = rows.n_states, len(rows.successors)
-        self._copy = np.empty((n, 2), np.uint32), np.empty(size, np.uint32), np.empty(size)
-        self._terms = np.empty((n, 3))
-        self._held = np.full(n, _NONE, np.uint32)
+        n = rows.n_states
+        moves = np.empty_like(rows.successors), np.empty_like(rows.probabilities)
+        held = np.full(n, _NONE, np.uint32)
+        self._copy = _Copy(held, np.empty((n, 2), np.uint32), *moves, np.empty((n, 3)))
 
     def improve(
         self,
@@ -31,8 +47,8 @@ class Relaxation:
 
         Return False, with `values` spoilt, once the changes shrink more slowly than by `rate`.
         """
-        leverage = _gather(rows, gamma, policy, self._held, self._copy, self._terms)
-        return _relax(self._copy, self._terms, leverage, values, goal, rate)
+        leverage = _gather(rows, gamma, policy, self._copy)
+        return _relax(self._copy, leverage, values, goal, rate)
 
 
 @kernel
@@ -40,31 +56,33 @@ def _gather(
     rows: Rows,
     gamma: float,
     policy: Indices,
-    held: Indices,
-    copy: tuple[Indices, Indices, FloatArray],
-    terms: FloatArray,
+    copy: _Copy,
 ) -> float:
     """Copy the rows that have changed, solved for their self-loops.
 
     Return by how much the mean value is short, per unit that a sweep raises it.
     """
-    spans, successors, weights = copy
-    size, leaks, lags = 0, 0.0, 0.0
+    held, spans, successors, weights, terms = copy
+    size = 0
+    leaks = 0.0
+    lags = 0.0
     for state in range(rows.n_states):
         if held[state] == _NONE:
-            spans[state, 0], longest = size, 0
+            spans[state, 0] = size
+            longest = 0
             for other in range(state * rows.n_actions, (state + 1) * rows.n_actions):
                 longest = max(longest, signed(rows.starts[other + 1] - rows.starts[other]))
             size += longest
         if held[state] != policy[state]:
             row = held[state] = policy[state]
-            stay, earlier, end = 0.0, 0.0, spans[state, 0]
+            stay = 0.0
+            earlier = 0.0
+            end = spans[state, 0]
             for k in range(rows.starts[row], rows.starts[row + 1]):
                 stay += rows.probabilities[k] * (rows.successors[k] == state)
                 earlier += rows.probabilities[k] * (rows.successors[k] < state)
-            # Solving for all of a near-certain loop would let that one state sway the mean.
-            solved = min(stay, 0.75)
-            unsolved = 1 - solved / stay if stay > 0.75 else 0.0
+            solved = min(stay, _MOST_SOLVED)
+            unsolved = 1 - solved / stay if stay > solved else 0.0
             scale = 1 / (1 - gamma * solved)
             for k in range(rows.starts[row], rows.starts[row + 1]):
                 successors[end] = rows.successors[k]
@@ -82,18 +100,20 @@ def _gather(
 
 @kernel
 def _relax(
-    copy: tuple[Indices, Indices, FloatArray],
-    terms: FloatArray,
+    copy: _Copy,
     leverage: float,
     values: FloatArray,
     goal: float,
     rate: float,
 ) -> bool:
     """Sweep with `values + shift` as the estimate, so that moving all values at once is free."""
-    spans, successors, weights = copy
-    shift, change, allowed = 0.0, np.inf, np.inf
+    _, spans, successors, weights, terms = copy
+    shift = 0.0
+    change = np.inf
+    allowed = np.inf
     while change > goal:
-        change, drift = 0.0, 0.0
+        change = 0.0
+        drift = 0.0
         for state in range(len(values)):
             total = terms[state, _REWARD] - shift * terms[state, _LEAK]
             for k in range(spans[state, 0], spans[state, 1]):

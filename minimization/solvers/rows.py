@@ -91,7 +91,8 @@ class Rows(NamedTuple):
 
     def matrix(self) -> Matrix:
         """Return the transitions as a SciPy matrix that shares these arrays."""
-        columns, starts = self.successors.view(np.int32), self.starts.view(np.int32)
+        columns = self.successors.view(np.int32)
+        starts = self.starts.view(np.int32)
         return compact_matrix(self.probabilities, columns, starts, self.n_states)
 
 

@@ -14,7 +14,9 @@ from ...core.spaces import ObservationCodec
 from ...envs.models.mdp import TabularMDP
 
 
-class _TabularPolicy:
+class TabularPolicy:
+    """An action for each state of a model."""
+
     policy: IntArray
     model: TabularMDP
 
@@ -52,10 +54,12 @@ class _TabularPolicy:
         single = codec.is_single(observation)
         states = codec.keys(codec.row(observation)[None] if single else codec.rows(observation))
         if self.policy.ndim == 1:
-            actions, later = self.policy[states], None
+            actions = self.policy[states]
+            later = None
         else:
             steps = self._steps(state, episode_start, len(states))
-            actions, later = self.policy[steps, states], steps + 1
+            actions = self.policy[steps, states]
+            later = steps + 1
         actions = (actions + self.action_space.start).astype(self.action_space.dtype, copy=False)
         return (actions[0] if single else actions), later
 
@@ -71,7 +75,7 @@ class _TabularPolicy:
 
 
 @dataclass(frozen=True, eq=False)
-class Solution(_TabularPolicy):
+class Solution(TabularPolicy):
     """The optimal values and an optimal policy of a model.
 
     Attributes:
@@ -99,7 +103,7 @@ class Solution(_TabularPolicy):
 
 
 @dataclass(frozen=True, eq=False)
-class AverageSolution(_TabularPolicy):
+class AverageSolution(TabularPolicy):
     """The best reward per step in the long run, and a policy that earns it.
 
     Attributes:

@@ -23,11 +23,15 @@ def backup(
     change of a value, the greatest magnitude, and how many states changed their action.
     """
     starts, successors, probabilities, rewards, _, _, n_actions = rows
-    low, high, size, switches = np.inf, -np.inf, 0.0, 0
+    low = np.inf
+    high = -np.inf
+    size = 0.0
+    switches = 0
     for i in range(len(order)):
         state = order[i]
         current = policy[state]
-        best, choice = -np.inf, current
+        best = -np.inf
+        choice = current
         for action in range(n_actions):
             row = unsigned(state * n_actions + action)
             total = 0.0
@@ -40,7 +44,8 @@ def backup(
         low, high = min(low, best - old[state]), max(high, best - old[state])
         size = max(size, abs(best))
         switches += choice != current
-        new[state], policy[state] = best, choice
+        new[state] = best
+        policy[state] = choice
     return low, high, size, switches
 
 
@@ -65,13 +70,15 @@ def sweep_rounding(rows: Rows, uncertainty: float) -> float:
 def repeat_values(rows: Rows, gamma: float, values: FloatArray, policy: Indices) -> None:
     """Give each state the value of repeating its best action as if it never moved."""
     for state in range(rows.n_states):
-        best, choice = -np.inf, policy[state]
+        best = -np.inf
+        choice = policy[state]
         for action in range(rows.n_actions):
             row = unsigned(state * rows.n_actions + action)
             worth = rows.rewards[row] / (1 - gamma + gamma * rows.terminations[row])
             choice = row if worth > best else choice
             best = max(best, worth)
-        values[state], policy[state] = best, choice
+        values[state] = best
+        policy[state] = choice
 
 
 @kernel
@@ -83,10 +90,13 @@ def spread_values(rows: Rows, gamma: float, values: FloatArray, policy: Indices)
     """
     starts, successors, probabilities, rewards, terminations, n_states, n_actions = rows
     for state in range(n_states):
-        best, choice, values[state] = -np.inf, policy[state], 0.0
+        best = -np.inf
+        choice = policy[state]
+        values[state] = 0.0
         for action in range(n_actions):
             row = unsigned(state * n_actions + action)
-            total, known = 0.0, terminations[row]
+            total = 0.0
+            known = terminations[row]
             for k in range(starts[row], starts[row + 1]):
                 mass = probabilities[k] * (successors[k] < state)
                 total += mass * values[successors[k]]
@@ -94,7 +104,8 @@ def spread_values(rows: Rows, gamma: float, values: FloatArray, policy: Indices)
             worth = (rewards[row] + gamma * total) / (1 - gamma + gamma * known)
             choice = row if worth > best else choice
             best = max(best, worth)
-        values[state], policy[state] = best, choice
+        values[state] = best
+        policy[state] = choice
 
 
 def action_advantages(

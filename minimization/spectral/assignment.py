@@ -8,6 +8,7 @@ from ...core.checks import check_memory
 from ..solvers.rows import kernel
 
 _STEPS_PER_MATCHING = 5_000
+"""Comparisons allowed for each. More finish harder searches, and delay the refusal of the rest."""
 _ROUNDING = 1e-15
 
 
@@ -46,9 +47,10 @@ def assignments(
     order, anchors = _search_order(allowed, weights)
     check_memory("the matchings", 8 * (limit + 1) * n, "lower max_matchings")
     found = np.empty((limit + 1, n), np.int64)
-    room = np.full(n, -1), np.zeros(n, np.bool_)
+    images = np.full(n, -1)
+    taken = np.zeros(n, np.bool_)
     steps = _STEPS_PER_MATCHING * max(limit, 1000) + 100 * n**2
-    count = _backtrack(allowed, weights, tolerance, order, anchors, steps, room, found)
+    count = _backtrack(allowed, weights, tolerance, order, anchors, steps, images, taken, found)
     if count > limit or count < 0:
         raise ValueError(
             f"the near-optimal matchings are too many to list (the cap is {limit:,}); raise "
@@ -62,14 +64,17 @@ def _search_order(allowed: BoolArray, weights: FloatArray) -> tuple[IntArray, In
     n = len(allowed)
     ties = weights + weights.T
     # Without ties, the rows with the fewest candidates go first.
-    pull, firmest = -1e-9 * allowed.sum(axis=1) / n, np.zeros(n)
-    order, anchors = np.empty(n, np.int64), np.arange(n)
+    pull = -1e-9 * allowed.sum(axis=1) / n
+    firmest = np.zeros(n)
+    order = np.empty(n, np.int64)
+    anchors = np.arange(n)
     for level in range(n):
         row = order[level] = pull.argmax()
         pull += ties[row]
         pull[row] = -np.inf
         firmer = (ties[row] > firmest) & (pull > -np.inf)
-        anchors[firmer], firmest[firmer] = row, ties[row, firmer]
+        anchors[firmer] = row
+        firmest[firmer] = ties[row, firmer]
     return order, anchors
 
 
@@ -81,17 +86,20 @@ def _backtrack(
     order: IntArray,
     anchors: IntArray,
     steps: int,
-    room: tuple[IntArray, BoolArray],
+    images: IntArray,
+    taken: BoolArray,
     found: IntArray,
 ) -> int:
     """Fill `found`, and return with how many; or -1 if `steps` comparisons were not enough."""
-    (images, taken), n = room, len(order)
-    level, count = 0, 0
+    n = len(order)
+    level = 0
+    count = 0
     while level >= 0 and count < len(found):
         row = order[level]
         if images[row] >= 0:
             taken[images[row]] = False
-        fits, column = False, images[row]
+        fits = False
+        column = images[row]
         while not fits and column + 1 < n:
             column = images[row] = column + 1
             fits = allowed[row, column] and not taken[column]
@@ -101,7 +109,8 @@ def _backtrack(
                 other = anchors[row] if earlier > level else order[earlier]
                 fits = abs(weights[row, other] - weights[column, images[other]]) <= tolerance
                 fits &= abs(weights[other, row] - weights[images[other], column]) <= tolerance
-                earlier, steps = earlier - 1, steps - 1
+                earlier = earlier - 1
+                steps = steps - 1
         if steps < 0:
             return -1
         if not fits:

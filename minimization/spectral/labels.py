@@ -39,7 +39,8 @@ def vertex_labels(matrix: NDArray[Any], count: int, tolerance: float = 0.0) -> L
     # One more eigenvalue than asked for tells whether the last is repeated.
     eigenvalues, vectors = eigh(matrix, subset_by_index=(max(n - count - 1, 0), n - 1))
     steps = np.concatenate([[0 if count < n else np.inf], np.diff(eigenvalues), [np.inf]])
-    gaps, noise = np.minimum(steps[:-1], steps[1:]), tolerance / math.sqrt(n) + _ROUNDING
+    gaps = np.minimum(steps[:-1], steps[1:])
+    noise = tolerance / math.sqrt(n) + _ROUNDING
     simple = gaps > noise
     errors = noise / gaps[simple] + tolerance
     slack = float(np.linalg.norm(errors)) / math.sqrt(n)

@@ -99,10 +99,13 @@ def matchings(mdp: TabularMDP, tolerance: float, settings: SpectralSettings) -> 
     # factorial of their number. Each is exchanged with the first of its kind instead.
     alone = np.flatnonzero(~(walk.any(axis=0) | walk.any(axis=1)))
     for state, twin in zip(alone, allowed[np.ix_(alone, alone)], strict=True):
-        swap, other = np.arange(len(walk)), alone[twin.argmax()]
+        swap = np.arange(len(walk))
+        other = alone[twin.argmax()]
         swap[[state, other]] = other, state
         yield swap
-    allowed[alone], allowed[:, alone], allowed[alone, alone] = False, False, True
+    allowed[alone] = False
+    allowed[:, alone] = False
+    allowed[alone, alone] = True
     # The walk averages the actions, and so their noise.
     edge_tolerance = tolerance / math.sqrt(mdp.n_actions) + ROUNDING
     yield from assignments(allowed, int(settings.max_matchings), walk, edge_tolerance)

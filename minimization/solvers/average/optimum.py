@@ -32,7 +32,8 @@ class AverageOptimum(NamedTuple):
 
 def average_optimum(rows: Rows, uncertainty: float = 0.0) -> AverageOptimum:
     """Solve up to rounding; the bound holds for numbers that differ by the share `uncertainty`."""
-    owners, offered = rows.owners(), rows.rewards > -np.inf
+    owners = rows.owners()
+    offered = rows.rewards > -np.inf
     inner, labels = end_components(rows.matrix(), owners, offered & (rows.terminations == 0))
     staying = np.asarray(rows.by_state(inner).any(axis=1))
     outer_rewards = np.where(staying[owners], -np.inf, 0)

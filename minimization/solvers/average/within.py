@@ -36,7 +36,8 @@ def best_gains(rows: Rows, actions: IntArray, labels: IntArray, uncertainty: flo
         if error <= _SHARP * scale:
             break
         # Shaped by the bias, the model shows the gains that large and rare rewards had drowned.
-        shaped, before = rows.paying(leads + doubts), actions.copy()
+        shaped = rows.paying(leads + doubts)
+        before = actions.copy()
         rest = improve_policy(shaped, actions, labels)
         if np.array_equal(actions, before):
             lost = 2 * mean_rewards(rows.paying(doubts).following(actions)).max()

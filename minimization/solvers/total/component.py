@@ -88,7 +88,8 @@ def extract(
                 if successor == state:
                     loops = True
                 elif local >= 0:
-                    successors[end], probabilities[end] = local, chance
+                    successors[end] = local
+                    probabilities[end] = chance
                     inside += chance
                     end = unsigned(end + 1)
                 else:
@@ -99,24 +100,30 @@ def extract(
                     risky |= answers.lingers[successor]
             moving = inside + leaving
             if moving == 0:
-                successors[end], probabilities[end] = member, 1.0
+                successors[end] = member
+                probabilities[end] = 1.0
                 end = unsigned(end + 1)
             elif loops:
-                reward, size, leaving = reward / moving, size / moving, leaving / moving
+                reward = reward / moving
+                size = size / moving
+                leaving = leaving / moving
                 for k in range(starts[row], end):
                     probabilities[k] /= moving
             rewards[row] = max(-_CLIP, min(reward, _CLIP))
             room.sizes[row] = min(size, _CLIP)
             terminations[row] = leaving
-            origins.owners[row], origins.actions[row] = member, action
-            origins.stops[row], origins.risky[row] = False, risky
+            origins.owners[row] = member
+            origins.actions[row] = action
+            origins.stops[row] = False
+            origins.risky[row] = risky
             longest = max(longest, signed(model.starts[source + 1] - model.starts[source]))
             row = unsigned(row + 1)
             starts[row] = end
         if idle[member] != NONE:
             rewards[row] = room.sizes[row] = 0.0
             terminations[row] = 1.0
-            origins.owners[row], origins.actions[row] = member, idle[member]
+            origins.owners[row] = member
+            origins.actions[row] = idle[member]
             origins.stops[row] = origins.risky[row] = True
             row = unsigned(row + 1)
             starts[row] = end

@@ -13,7 +13,8 @@ from numpy.typing import DTypeLike
 from ....core.arrays import FloatArray
 from ..rows import Indices, Rows, inlined, kernel, signed, unsigned
 
-TOO_COSTLY, SINGULAR = -1, -2
+TOO_COSTLY = -1
+SINGULAR = -2
 
 
 class Factors(NamedTuple):
@@ -94,10 +95,12 @@ def factorize(rows: Rows, policy: Indices, factors: Factors, budget: float) -> i
             return SINGULAR
         middles[state] = end
         for i in range(n_later):
-            columns[end], weights[end] = later[i], dense[later[i]] / pivot
+            columns[end] = later[i]
+            weights[end] = dense[later[i]] / pivot
             end += 1
         starts[state + 1] = end
-        pivots[state], leaks[state] = pivot, leak / pivot
+        pivots[state] = pivot
+        leaks[state] = leak / pivot
     return work
 
 
@@ -129,13 +132,16 @@ def _push(heap: Indices, size: int, item: int) -> None:
 @inlined
 def _pop(heap: Indices, size: int) -> int:
     """Remove and return the least item, leaving `size`."""
-    least, item = heap[0], heap[size]
-    place, child = 0, 1
+    least = heap[0]
+    item = heap[size]
+    place = 0
+    child = 1
     while child < size:
         child += heap[unsigned(child + 1)] < heap[unsigned(child)]
         if item <= heap[unsigned(child)]:
             break
         heap[unsigned(place)] = heap[unsigned(child)]
-        place, child = child, 2 * child + 1
+        place = child
+        child = 2 * child + 1
     heap[unsigned(place)] = item
     return unsigned(least)

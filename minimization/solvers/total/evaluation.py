@@ -40,7 +40,8 @@ def residual_rows(component: Component, estimate: Estimate) -> Rows:
 def solve_residuals(component: Component, room: Room, factored: bool, reduction: float) -> bool:
     """Set the estimate's steps to the values of its residuals; to 0 if BiCGSTAB fails."""
     system = residual_rows(component, room.estimate)
-    policy, steps = room.estimate.policy, room.estimate.steps
+    policy = room.estimate.policy
+    steps = room.estimate.steps
     for state in range(system.n_states):
         steps[state] = system.rewards[policy[state]] if factored else 0.0
     if factored:

@@ -21,7 +21,8 @@ SMALL = 100
 """Components of up to this size are always eliminated."""
 _MAX_STALLS = 5
 _MAX_REFINEMENTS = 6
-_ROUGH, _FINAL = 1e-3, 1e-5
+_ROUGH = 1e-3
+_FINAL = 1e-5
 """How far BiCGSTAB shrinks a residual. Rougher values let noise switch to very slow policies."""
 _SWEEPS = 3
 """Sweeps in a round. Each carries better actions further, at a third of an evaluation's cost."""
@@ -122,7 +123,9 @@ def _improve(
             gain, size = advantage(rows, values, state, row)
             score = gain + (margin if row == current else -rounding * (size + sizes[row]))
             if score > best:
-                best, rise, choice = score, gain, row
+                best = score
+                rise = gain
+                choice = row
         switched |= choice != current
         policy[state] = choice
         if switched:

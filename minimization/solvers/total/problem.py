@@ -56,7 +56,8 @@ def record(
     values, remainders, errors, actions, lingers = problem.answers
     for member in range(problem.found.sizes[place]):
         state = problem.found.order[place + member]
-        values[state], remainders[state] = estimate.values[member, 0], estimate.values[member, 1]
+        values[state] = estimate.values[member, 0]
+        remainders[state] = estimate.values[member, 1]
         errors[state] = error
         actions[state] = origins.actions[estimate.policy[member]]
         lingers[state] = graph.ranks[member] == NONE

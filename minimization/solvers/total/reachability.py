@@ -25,14 +25,16 @@ class Graph(NamedTuple):
 def graph_room(room: Component, origins: Origins) -> Graph:
     """Return room for searching any component that fits in `room`."""
     firsts, ranks, queue = np.empty((3, len(room.firsts) + 1), np.uint32)
-    sources, allowed = np.empty_like(room.rows.successors), np.empty_like(origins.stops)
+    sources = np.empty_like(room.rows.successors)
+    allowed = np.empty_like(origins.stops)
     return Graph(firsts, sources, origins.owners, allowed, ranks, queue)
 
 
 @kernel
 def reverse(component: Component, graph: Graph) -> None:
     """Index the component's rows by successor."""
-    rows, firsts = component.rows, graph.firsts
+    rows = component.rows
+    firsts = graph.firsts
     n_rows = component.firsts[rows.n_states]
     for state in range(rows.n_states + 2):
         firsts[state] = 0
@@ -57,14 +59,16 @@ def search(component: Component, graph: Graph) -> int:
     found = done = 0
     for row in range(component.firsts[n]):
         if component.rows.terminations[row] > 0 and allowed[row] and ranks[owners[row]] == NONE:
-            queue[found], ranks[owners[row]] = owners[row], found
+            queue[found] = owners[row]
+            ranks[owners[row]] = found
             found += 1
     while done < found < n:
         state = queue[done]
         done += 1
         for k in range(firsts[state], firsts[state + 1]):
             if allowed[sources[k]] and ranks[owners[sources[k]]] == NONE:
-                queue[found], ranks[owners[sources[k]]] = owners[sources[k]], found
+                queue[found] = owners[sources[k]]
+                ranks[owners[sources[k]]] = found
                 found += 1
     return found
 
@@ -72,7 +76,8 @@ def search(component: Component, graph: Graph) -> int:
 @kernel
 def head_for_the_end(component: Component, graph: Graph, policy: Indices) -> None:
     """Give each state that `search` found the allowed row most likely to near the end."""
-    rows, ranks = component.rows, graph.ranks
+    rows = component.rows
+    ranks = graph.ranks
     for state in range(rows.n_states):
         if ranks[state] == NONE:
             continue
@@ -82,7 +87,8 @@ def head_for_the_end(component: Component, graph: Graph, policy: Indices) -> Non
             for k in range(rows.starts[row], rows.starts[row + 1]):
                 progress += rows.probabilities[k] * (ranks[rows.successors[k]] < ranks[state])
             if graph.allowed[row] and progress > most:
-                most, policy[state] = progress, row
+                most = progress
+                policy[state] = row
 
 
 @kernel
@@ -144,7 +150,8 @@ def prefer_ending(component: Component, origins: Origins, graph: Graph, policy: 
 
     The states that may still linger are left with the rank `NONE`.
     """
-    n, allowed = component.rows.n_states, graph.allowed
+    n = component.rows.n_states
+    allowed = graph.allowed
     n_rows = signed(component.firsts[n])
     if not may_linger(origins, graph, policy, n):
         return False

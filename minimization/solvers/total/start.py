@@ -17,7 +17,9 @@ def start(component: Component, graph: Graph, policy: Indices, values: FloatArra
     long it takes, and the optimal rows are left allowed. Otherwise the error is infinite.
     """
     rows, firsts, sizes, rounding = component
-    rewards, terminations, n = rows.rewards, rows.terminations, rows.n_states
+    rewards = rows.rewards
+    terminations = rows.terminations
+    n = rows.n_states
     best = highest = -np.inf
     for row in range(firsts[n]):
         if terminations[row] > 0:

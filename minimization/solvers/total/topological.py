@@ -103,7 +103,9 @@ def _tarjan(rows: Rows, found: Components, path: Indices) -> tuple[int, int]:
             depth -= 1
             if depth >= 0:
                 frame = path[unsigned(depth)]
-                state, k, lowest = frame[0], frame[1], frame[2]
+                state = frame[0]
+                k = frame[1]
+                lowest = frame[2]
     return most_states, most_outcomes
 
 
@@ -153,9 +155,12 @@ def solve_lone_states(
                     inherited = max(inherited, errors[successor])
                     risky |= lingers[successor]
             if leaving == 0 and rewards[row] == 0:
-                gain, size, risky = -estimate, 0.0, True
+                gain = -estimate
+                size = 0.0
+                risky = True
             elif leaving != 1:
-                gain, size = gain / leaving, size / leaving
+                gain = gain / leaving
+                size = size / leaving
             if gain == -np.inf:
                 continue
             doubt = size * (uncertainty + ROUNDOFF * (2 * (starts[row + 1] - starts[row]) + 10))
@@ -163,7 +168,9 @@ def solve_lone_states(
             # Among ties, surely ending beats perhaps ending, which beats staying for ever.
             score = gain + ((leaving > 0) + (not risky)) * (TIE * abs(estimate) + TINY)
             if score > best_score:
-                best_score, correction, lowest = score, gain, gain - doubt
+                best_score = score
+                correction = gain
+                lowest = gain - doubt
                 actions[state] = action
                 lingers[state] = risky
         values[state], remainders[state] = two_sum(estimate, correction)

@@ -191,3 +191,14 @@ def test_policy_values_of_a_larger_model(gamma):
     assert values == pytest.approx(
         values_of(mdp, [0] * 300, gamma), rel=1e-14 / (1 - gamma) + 1e-12
     )
+
+
+def test_an_agent_is_asked_whatever_it_calls_policy():
+    class Shifted:
+        policy = np.zeros(16, int)
+
+        def predict(self, observations, deterministic):
+            return self.policy[observations] + 1, None
+
+    mdp = TabularMDP.from_env("FrozenLake-v1")
+    assert policy_values(mdp, Shifted(), 0.9) == pytest.approx(values_of(mdp, [1] * 16, 0.9))

@@ -88,7 +88,8 @@ def _refuse_gains(task: Task) -> None:
 
 def _reordered(task: Task) -> Task:
     """Return the task with its states in order of least degree, and room to eliminate them."""
-    n, problem = task.n_states, task.problem
+    n = task.n_states
+    problem = task.problem
     moves = task.matrix.tocoo()
     links = sparse.csc_array((np.ones(moves.nnz), (task.owners[moves.row], moves.col)), (n, n))
     # SciPy gives SuperLU's ordering only with a factor, so ask for one that drops everything.
@@ -103,7 +104,8 @@ def _reordered(task: Task) -> Task:
 
 def _iterate_thoroughly(task: Task) -> float:
     """Start afresh with elimination, and return the proven error."""
-    component, room = task.component, task.room
+    component = task.component
+    room = task.room
     n_outcomes = task.matrix.nnz
     sweeps = int(np.clip(_MAX_VISITS / n_outcomes, 100, 2000))
     effort = Effort(products=_MAX_PRODUCTS / n_outcomes, rounds=300, sweeps=sweeps)
@@ -144,10 +146,14 @@ def _eliminate(task: Task) -> float:
     A value is a ratio of sums over spanning forests, each term with one number from each row. So
     the shares by which rounding changes the rows can only add up, however slow the chain is.
     """
-    n, rows, room = task.n_states, task.component.rows, task.room
+    n = task.n_states
+    rows = task.component.rows
+    room = task.room
     if factorize(rows, room.estimate.policy, room.factors, _MAX_PRODUCTS) < 0:
         return np.inf
-    values, magnitudes, steps = task.rewards.copy(), task.sizes.copy(), np.ones(n)
+    values = task.rewards.copy()
+    magnitudes = task.sizes.copy()
+    steps = np.ones(n)
     for rewards in values, magnitudes, steps:
         substitute(room.factors, n, rewards)
     share = 16 * ROUNDOFF * int(room.factors.starts[n]) + 4 * n * task.component.rounding

@@ -43,7 +43,8 @@ def decimal_optimum(task: Task, model: Rows, gamma: float, budget: float) -> Pre
 
     `model` is the task's own before it was discounted, which rounded its numbers.
     """
-    n, owners = task.n_states, task.owners
+    n = task.n_states
+    owners = task.owners
     policy = task.room.estimate.policy[:n].copy()
     # The compiled elimination tells in a moment whether even two rounds are affordable.
     allowance = budget / 2 - task.matrix.nnz
@@ -61,7 +62,8 @@ def decimal_optimum(task: Task, model: Rows, gamma: float, budget: float) -> Pre
                     task.refuse_cycles(np.isin(np.arange(len(owners)), policy), rows.rewards > 0)
                     return None
                 budget -= price * (work + len(rows.successors))
-                values, magnitudes = rows.rewards[policy], sizes[policy]
+                values = rows.rewards[policy]
+                magnitudes = sizes[policy]
                 for rewards in values, magnitudes:
                     inspect.unwrap(substitute)(factors, n, rewards)
                 noise = magnitudes.max().scaleb(_SPOILT_DIGITS - digits)
@@ -102,8 +104,11 @@ def _longest_episode(rows: Rows, owners: IntArray) -> Decimal:
 
 def _exact_rows(task: Task, model: Rows, gamma: float) -> tuple[Rows, Decimals]:
     """Copy the component anew without rounding; also return the sizes of its rewards."""
-    found, answers, origins = task.problem.found, task.problem.answers, task.room.origins
-    actions, stops = origins.actions[: task.n_rows], origins.stops[: task.n_rows]
+    found = task.problem.found
+    answers = task.problem.answers
+    origins = task.room.origins
+    actions = origins.actions[: task.n_rows]
+    stops = origins.stops[: task.n_rows]
     sources = task.members[task.owners] * np.int64(model.n_actions) + actions
     moves = model.matrix()[sources].tocoo()
     discount = _to_decimals(np.array([gamma]))

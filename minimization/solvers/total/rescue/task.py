@@ -17,7 +17,9 @@ class Task:
     """The component at `place`, copied into `blank`. The room keeps its estimate."""
 
     def __init__(self, problem: Problem, place: int, blank: Component, room: Room) -> None:
-        self.problem, self.place, self.room = problem, place, room
+        self.problem = problem
+        self.place = place
+        self.room = room
         self.component, self.inherited = prepare(
             problem, place, blank, room.origins, room.graph, room.estimate.spare_policy
         )
