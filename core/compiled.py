@@ -34,7 +34,7 @@ def vectorized(function: _Kernel) -> _Kernel:
 def _returns_plainly(function: Callable[..., Any]) -> bool:
     result = function.__annotations__.get("return", object)
     kind: object = get_origin(result) or result
-    if get_origin(result) is tuple:
+    if kind is tuple and get_args(result):
         return set(get_args(result)) <= {bool, int, float}
     return kind in (None, bool, int, float, np.ndarray)
 
