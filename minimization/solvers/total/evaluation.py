@@ -51,10 +51,12 @@ def solve_residuals(component: Component, room: Room, factored: bool, reduction:
 
 
 @kernel
-def aim_widths(component: Component, estimate: Estimate, afresh: bool) -> bool:
+def aim_widths(component: Component, estimate: Estimate, afresh: bool, most: float) -> bool:
     """Add the steps to the widths, set the residuals to what those lack, and tell if it matters.
 
-    The widths are to be what the slacks would add up to, twice over, if they were rewards.
+    The widths are to be what the slacks would add up to, twice over, if they were rewards. Tied
+    actions share their values but not their numbers of steps, so where it can the margin is also
+    a share of the rewards, up to `most`. Otherwise the proof would take hundreds of sweeps.
     """
     system = residual_rows(component, estimate)
     _, policy, slacks, residuals, steps, widths, _, _ = estimate
@@ -63,13 +65,33 @@ def aim_widths(component: Component, estimate: Estimate, afresh: bool) -> bool:
             widths[state, 0] = widths[state, 1] = 0.0
         else:
             add(widths, state, steps[state])
+    share, floor = _reward_share(component, estimate)
+    share = min(share, most)
     lacking = False
     for state in range(system.n_states):
         row = policy[state]
-        residuals[row] = 2 * slacks[state]
+        size = component.sizes[row] - floor * system.terminations[row]
+        residuals[row] = max(2 * slacks[state], share * size)
         residuals[row], _ = advantage(system, widths, state, row)
         lacking |= residuals[row] > slacks[state]
     return lacking
+
+
+@inlined
+def _reward_share(component: Component, estimate: Estimate) -> tuple[float, float]:
+    """Return twice the slack as a share of a typical reward, and the least size of an ending."""
+    slack = floor = np.inf
+    total = 0.0
+    count = 0
+    for state in range(component.rows.n_states):
+        row = estimate.policy[state]
+        slack = min(slack, estimate.slacks[state])
+        if component.rows.terminations[row] > 0:
+            floor = min(floor, component.sizes[row] / component.rows.terminations[row])
+        elif component.sizes[row] > 0:
+            total += component.sizes[row]
+            count += 1
+    return (2 * slack * count / total, floor) if count > 0 and floor < np.inf else (0.0, 0.0)
 
 
 @kernel

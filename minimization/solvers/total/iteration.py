@@ -14,7 +14,7 @@ from .certificate import enclose
 from .component import NONE, Component
 from .elimination import factorize
 from .evaluation import COARSE, LOCAL, aim_widths, measure, solve_residuals, take_steps
-from .reachability import Graph, may_linger, prefer_ending, search
+from .reachability import Graph, can_circle, may_linger, prefer_ending, search
 from .room import Estimate, Room
 
 SMALL = 100
@@ -50,6 +50,7 @@ def iterate(component: Component, room: Room, effort: Effort, goal: float) -> tu
     n = rows.n_states
     budget = np.inf if n <= SMALL else effort.products * rows.starts[component.firsts[n]]
     factored = factorize(rows, policy, factors, budget) >= 0
+    traps = n <= SMALL or can_circle(component, graph)
     switched = True
     level = signed(COARSE)
     stalls = 0
@@ -74,7 +75,7 @@ def iterate(component: Component, room: Room, effort: Effort, goal: float) -> tu
             switched = True
         # Elimination fails on a policy that never ends, so only then is a search needed.
         if switched and not (factored and factorize(rows, policy, factors, budget) >= 0):
-            trapped, switched = _undo_traps(component, graph, estimate)
+            trapped, switched = _undo_traps(component, graph, estimate) if traps else (False, True)
             factored = factored and trapped and factorize(rows, policy, factors, budget) >= 0
         last_excess = excess if excess > 1 else np.inf
         if switched or excess > 1:
@@ -83,11 +84,11 @@ def iterate(component: Component, room: Room, effort: Effort, goal: float) -> tu
             _allow_ties(component, graph, estimate)
             if prefer_ending(component, origins, graph, policy):
                 factored = factored and factorize(rows, policy, factors, budget) >= 0
+        limit = acceptable_error(goal, scale) if level < LOCAL else WORST_ERROR * scale
         for refinement in range(_MAX_REFINEMENTS):
-            if not aim_widths(component, estimate, refinement == 0):
+            if not aim_widths(component, estimate, refinement == 0, limit / (8 * scale)):
                 break
             solve_residuals(component, room, factored, _ROUGH)
-        limit = acceptable_error(goal, scale) if level < LOCAL else WORST_ERROR * scale
         error = enclose(component, estimate, limit, effort.sweeps)
         if error < np.inf or level == LOCAL:
             return error, scale

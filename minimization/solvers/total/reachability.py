@@ -116,6 +116,16 @@ def trim(graph: Graph, n: int, n_rows: int) -> int:
 
 
 @kernel
+def can_circle(component: Component, graph: Graph) -> bool:
+    """Tell whether some policy never ends."""
+    n = component.rows.n_states
+    n_rows = signed(component.firsts[n])
+    for row in range(n_rows):
+        graph.allowed[row] = component.rows.terminations[row] == 0
+    return trim(graph, n, n_rows) > 0
+
+
+@kernel
 def find_idle(component: Component, origins: Origins, graph: Graph, idle: Indices) -> bool:
     """Note in `idle` the actions that loop for ever at no reward, and tell whether any matter."""
     rows = component.rows
