@@ -60,7 +60,7 @@ def comparisons():
         yield "elimination", "BiCGSTAB", name, ratio(costly(mdp), 1, effort(products=0.0))
     for name, mdp in ("grid", families.grid(100)), ("cube", families.cube(16)):
         # With no rounds the quick attempt fails, and elimination follows in its best order.
-        with mock.patch.object(attempts, "_refuse_gains"):
+        with mock.patch.object(attempts, "refuse_gains"):
             yield "BiCGSTAB", "elimination", name, ratio(costly(mdp), 1, effort(rounds=0))
     for name, mdp in ("grid", families.grid(200)), ("lake", TabularMDP.from_env("FrozenLake-v1")):
         yield "component search", "SciPy's", name, searching_ratio(mdp)

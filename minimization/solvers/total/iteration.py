@@ -36,6 +36,8 @@ class Effort(NamedTuple):
     rounds: int
     sweeps: int
     """The most sweeps for each side of the certificate."""
+    finest: int = LOCAL
+    """The last level of detail to try."""
 
 
 @kernel
@@ -90,7 +92,7 @@ def iterate(component: Component, room: Room, effort: Effort, goal: float) -> tu
                 break
             solve_residuals(component, room, factored, _ROUGH)
         error = enclose(component, estimate, limit, effort.sweeps)
-        if error < np.inf or level == LOCAL:
+        if error < np.inf or level == effort.finest:
             return error, scale
         level += 1
     return np.inf, scale

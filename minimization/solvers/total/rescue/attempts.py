@@ -7,23 +7,20 @@ from scipy.sparse.linalg import spilu
 from ...precision import WORST_ERROR, good_enough
 from ...rows import LARGEST_VALUE, ROUNDOFF, Rows, too_large
 from ..component import Component
-from ..cycles import end_components
-from ..elimination import factorize, substitute
+from ..evaluation import COARSE, LOCAL
 from ..iteration import Effort, iterate
 from ..problem import Problem, record
 from ..reachability import prefer_ending
 from ..room import Room, make_room
 from ..start import start
 from ..topological import LAST
+from .cancelling import refuse_gains, solve_shaped
 from .decimals import decimal_optimum
-from .task import Task, gains_for_ever, never_ends
-
-CANCELLING = 1e-12
-"""Rewards around a cycle that add up to less than this share of their size add up to nothing."""
+from .task import MAX_PRODUCTS, Task, gains_for_ever, never_ends
 
 # Limits, which trade the models that can be solved against the wait for a refusal.
 _MAX_ENTRIES = 40_000_000
-_MAX_PRODUCTS = 1e10
+_MAX_ROUNDS = 300
 _MAX_VISITS = 2e8
 _DECIMAL_PRODUCTS = 5e7
 _OPTIONAL_DECIMAL_PRODUCTS = 3e5
@@ -44,12 +41,15 @@ def rescue(
         raise never_ends(task.members.min())
     if error == np.inf:
         task.refuse_cycles(task.rewards >= 0, task.rewards > 0)
-        _refuse_gains(task)
+        refuse_gains(task)
         task = _reordered(task)
-        error = _iterate_thoroughly(task)
+        error = _iterate_shaped(task)
+    if error == np.inf:
+        task = Task(problem, place, task.component, task.room)
+        error = _iterate(task, LOCAL)
     if error == np.inf and task.n_rows == task.n_states:
         error = _eliminate(task)
-    if problem.uncertainty == 0 and not good_enough(error, task.goal, _scale(task)):
+    if problem.uncertainty == 0 and not good_enough(error, task.goal, task.scale):
         budget = _OPTIONAL_DECIMAL_PRODUCTS if error < np.inf else _DECIMAL_PRODUCTS
         error = min(error, _use_decimals(task, model, gamma, budget))
     if error == np.inf:
@@ -58,7 +58,7 @@ def rescue(
             f"episodes last too long among the {task.n_states:,} states that it can reach and "
             f"return from, which are too many for more digits; use a smaller gamma"
         )
-    if not _scale(task) < LARGEST_VALUE:
+    if not task.scale < LARGEST_VALUE:
         raise too_large()
     origins, graph, estimate = task.room[:3]
     record(problem, place, origins, graph, estimate, task.inherited + error)
@@ -73,17 +73,6 @@ def _lone_refusal(model: Rows, state: int) -> ValueError:
     if (rewards[~leaves] > 0).any():
         return gains_for_ever(state)
     return too_large() if leaves.any() else never_ends(state)
-
-
-def _scale(task: Task) -> float:
-    return float(np.abs(task.values[:, 0]).max())
-
-
-def _refuse_gains(task: Task) -> None:
-    """Raise if the advantages show a cycle that gains. They do so whatever the values are."""
-    gains, sizes = task.advantages()
-    noise = CANCELLING * sizes + 64 * ROUNDOFF**2 * _scale(task)
-    task.refuse_cycles(gains >= -noise, gains > 1e3 * noise)
 
 
 def _reordered(task: Task) -> Task:
@@ -102,42 +91,28 @@ def _reordered(task: Task) -> Task:
     return Task(problem, task.place, *room)
 
 
-def _iterate_thoroughly(task: Task) -> float:
-    """Start afresh with elimination, and return the proven error."""
-    component = task.component
-    room = task.room
+def _effort(task: Task, finest: int) -> Effort:
     n_outcomes = task.matrix.nnz
     sweeps = int(np.clip(_MAX_VISITS / n_outcomes, 100, 2000))
-    effort = Effort(products=_MAX_PRODUCTS / n_outcomes, rounds=300, sweeps=sweeps)
-    start(component, room.graph, room.estimate.policy, room.estimate.values)
-    error, _ = iterate(component, room, effort, task.goal)
-    if error < np.inf:
-        return error
-    _refuse_gains(task)
-    gains, sizes = task.advantages()
-    level = _cancelling_rows(task, gains, sizes)
-    if not task.rewards[level].any():
+    return Effort(MAX_PRODUCTS / n_outcomes, _MAX_ROUNDS, sweeps, finest)
+
+
+def _iterate(task: Task, finest: int) -> float:
+    """Start afresh with elimination, and return the proven error."""
+    start(task.component, task.room.graph, task.policy, task.values)
+    error, _ = iterate(task.component, task.room, _effort(task, finest), task.goal)
+    if error == np.inf:
+        refuse_gains(task)
+    return error
+
+
+def _iterate_shaped(task: Task) -> float:
+    """Look for rewards that cancel, before finer levels of detail can chase their rounding."""
+    rewards = task.rewards[~task.ends]
+    if task.n_rows == task.n_states or not rewards.min(initial=0) < 0 < rewards.max(initial=0):
         return np.inf
-    # Shaped by the values, those rows pay nothing, and such cycles are no obstacle to a proof.
-    potential = task.values[:, 0].copy()
-    task.rewards[:] = np.where(level, 0, gains)
-    task.sizes[:] = np.where(level, 0, sizes)
-    task.values[:] = 0
-    error, _ = iterate(component, room, effort, task.goal)
-    task.values[:, 0] = potential + task.values.sum(axis=1)
-    task.values[:, 1] = 0
-    return float(error + task.n_states * np.abs(gains[level]).max() + 4 * ROUNDOFF * _scale(task))
-
-
-def _cancelling_rows(task: Task, gains: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Return the rows on cycles whose rewards cancel, as those shaped by a potential do."""
-    level = ~task.ends & (np.abs(gains) <= CANCELLING * np.abs(task.rewards).max())
-    level, labels = end_components(task.matrix, task.owners, level)
-    largest = np.zeros(task.n_states)
-    np.maximum.at(largest, labels[task.owners[level]], np.abs(task.rewards[level]))
-    noise = CANCELLING * largest[labels[task.owners]]
-    level &= (np.abs(gains) <= noise) | (noise == 0)
-    return end_components(task.matrix, task.owners, level)[0]
+    error = _iterate(task, COARSE)
+    return error if error < np.inf else solve_shaped(task, _effort(task, LOCAL))
 
 
 def _eliminate(task: Task) -> float:
@@ -147,22 +122,17 @@ def _eliminate(task: Task) -> float:
     the shares by which rounding changes the rows can only add up, however slow the chain is.
     """
     n = task.n_states
-    rows = task.component.rows
     room = task.room
-    if factorize(rows, room.estimate.policy, room.factors, _MAX_PRODUCTS) < 0:
+    values, magnitudes, steps = task.rewards.copy(), task.sizes.copy(), np.ones(n)
+    if not task.eliminate(values, magnitudes, steps):
         return np.inf
-    values = task.rewards.copy()
-    magnitudes = task.sizes.copy()
-    steps = np.ones(n)
-    for rewards in values, magnitudes, steps:
-        substitute(room.factors, n, rewards)
     share = 16 * ROUNDOFF * int(room.factors.starts[n]) + 4 * n * task.component.rounding
     # Products that underflow are lost, which matters only to the longest episodes.
     error = float((share + 1e-300 * steps.max()) * magnitudes.max())
     task.values[:] = np.c_[values, np.zeros(n)]
     room.graph.allowed[:n] = True
     prefer_ending(task.component, room.origins, room.graph, room.estimate.policy)
-    return error if error <= WORST_ERROR * _scale(task) else np.inf
+    return error if error <= WORST_ERROR * task.scale else np.inf
 
 
 def _use_decimals(task: Task, model: Rows, gamma: float, budget: float) -> float:
@@ -173,7 +143,7 @@ def _use_decimals(task: Task, model: Rows, gamma: float, budget: float) -> float
         raise too_large()
     origins, graph, estimate = task.room[:3]
     task.values[:] = precise.values
-    estimate.policy[: task.n_states] = precise.policy
+    task.policy[:] = precise.policy
     graph.allowed[: task.n_rows] = precise.ties
     prefer_ending(task.component, origins, graph, estimate.policy)
     return precise.error

@@ -45,7 +45,7 @@ def decimal_optimum(task: Task, model: Rows, gamma: float, budget: float) -> Pre
     """
     n = task.n_states
     owners = task.owners
-    policy = task.room.estimate.policy[:n].copy()
+    policy = task.policy.copy()
     # The compiled elimination tells in a moment whether even two rounds are affordable.
     allowance = budget / 2 - task.matrix.nnz
     if factorize(task.component.rows, policy, task.room.factors, allowance) == TOO_COSTLY:

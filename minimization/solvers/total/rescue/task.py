@@ -9,8 +9,12 @@ from .....envs.models.canonical import Matrix, compact_matrix
 from ...precision import advantages
 from ..component import Component
 from ..cycles import end_components
+from ..elimination import factorize, substitute
 from ..problem import Problem, local_goal, prepare
 from ..room import Room
+
+MAX_PRODUCTS = 1e10
+"""The most that one elimination may cost, which is also the wait for a refusal: about 20 s."""
 
 
 class Task:
@@ -32,6 +36,12 @@ class Task:
         self.sizes = self.component.sizes[: self.n_rows]
         self.ends = self.component.rows.terminations[: self.n_rows] > 0
         self.values = room.estimate.values[: self.n_states]
+        self.policy = room.estimate.policy[: self.n_states]
+
+    @property
+    def scale(self) -> float:
+        """The largest magnitude of a value."""
+        return float(np.abs(self.values[:, 0]).max())
 
     @cached_property
     def matrix(self) -> Matrix:
@@ -45,6 +55,14 @@ class Task:
         """Return each row's Q - V, and the size of its terms."""
         gains, sizes = advantages(self.component.rows, self.values, self.owners)
         return gains, sizes + self.sizes
+
+    def eliminate(self, *rewards: FloatArray) -> bool:
+        """Turn each of `rewards` into its values under the policy, and tell whether that worked."""
+        if factorize(self.component.rows, self.policy, self.room.factors, MAX_PRODUCTS) < 0:
+            return False
+        for vector in rewards:
+            substitute(self.room.factors, self.n_states, vector)
+        return True
 
     def refuse_cycles(self, harmless: BoolArray, gaining: BoolArray) -> None:
         """Raise if a policy can circle through `harmless` rows alone, and some are `gaining`."""

@@ -87,3 +87,21 @@ def test_a_cycle_that_gains_faintly_is_infinite(back):
     mdp = TabularMDP.from_arrays(transitions, [[1e-9, 1e9], [back, 1e9]], [[0, 1], [0, 1]])
     with pytest.raises(ValueError, match="gains reward for ever"):
         solve(mdp, 1)
+
+
+def test_rounding_in_shaped_rewards_is_not_farmed():
+    # Every policy slips into the goal at last, the slowest after some 10^40 steps.
+    layout = "\n".join(["S" + "." * 14] + ["." * 15] * 13 + ["." * 14 + "G"])
+    mdp = TabularMDP.from_env(gym.make("eigenrl/Maze-v0", layout=layout, success=0.9))
+    potential = np.random.default_rng(0).normal(size=225)
+    rewards = mdp.rewards + dense(mdp) @ potential - potential[:, None]
+    solution = solve(TabularMDP.from_arrays(mdp.transitions, rewards, mdp.terminations), 1)
+    assert solution.values[:-1] == pytest.approx(1 - potential[:-1], abs=1e-10)
+
+
+def test_a_cycle_that_cancels_may_close_with_a_free_step():
+    transitions = np.zeros((4, 2, 4))
+    transitions[range(4), 0, [1, 2, 3, 0]] = 1
+    rewards = [[0.1, -9], [0.2, -9], [-0.3, -9], [0, 1]]
+    solution = solve(TabularMDP.from_arrays(transitions, rewards, [[0, 1]] * 4), 1)
+    assert solution.values == pytest.approx([1, 0.9, 0.7, 1])
