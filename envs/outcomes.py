@@ -68,7 +68,11 @@ class Outcomes:
 
         parts = self.probabilities * ~self.terminated, self.successors, self.bounds
         going_on = csr_array(parts, shape=(len(self.bounds) - 1, self.n_states))
-        return TabularMDP(going_on, expected(self.rewards), expected(self.terminated), start=start)
+        mdp = TabularMDP(going_on, expected(self.rewards), expected(self.terminated), start=start)
+        last = np.flatnonzero(self.terminated)
+        places = self.bounds.searchsorted(last, side="right") - 1, self.successors[last]
+        mdp.endings = csr_array((self.probabilities[last], places), shape=going_on.shape)
+        return mdp
 
     def to_table(self, first_state: int, first_action: int) -> Table:
         """Return the toy-text table, with states and actions numbered from the given values."""

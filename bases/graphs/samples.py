@@ -13,7 +13,7 @@ from ...core.arrays import FloatArray
 from ...core.spaces import MAX_DISCRETE, ObservationCodec
 from ...envs.data.transitions import Transitions, as_transitions, holds_steps
 from ...envs.models.mdp import TabularMDP
-from .weights import entry_rows
+from .weights import entry_rows, with_entries
 
 _MOST_LISTED = 2**17
 _SPREAD = 4096
@@ -140,12 +140,17 @@ def _lattice(low: FloatArray, high: FloatArray) -> FloatArray:
 def _from_model(mdp: TabularMDP, codec: ObservationCodec) -> Samples:
     """Return one step for each outcome, with its chance under uniformly random actions.
 
-    A dead end, where every action terminates, has no steps of its own, as in rollouts.
+    A dead end, which no action leaves, has no steps of its own, as in rollouts.
     """
     offered = mdp.rewards > -np.inf
     goes_on = np.diff(mdp.transitions.indptr[:: mdp.n_actions]) > 0
     outcomes = mdp.transitions
-    if np.count_nonzero(~goes_on) == 1:
+    if mdp.endings is not None:
+        pairs = entry_rows(mdp.endings)
+        sources = pairs // mdp.n_actions
+        real = offered.flat[pairs] & (goes_on[sources] | (sources != mdp.endings.indices))
+        outcomes = outcomes + with_entries(mdp.endings, mdp.endings.data * real)
+    elif np.count_nonzero(~goes_on) == 1:
         ending = np.flatnonzero(mdp.terminations * offered * goes_on[:, None])
         places = ending, np.full(len(ending), goes_on.argmin())
         outcomes = outcomes + csr_array((mdp.terminations.flat[ending], places), outcomes.shape)

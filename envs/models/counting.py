@@ -104,3 +104,14 @@ def estimate_arrays(data: Transitions) -> CountedModel:
         stays = np.full(len(pairs), 1 - 1 / len(data))
         seen = seen + sparse.csr_array((stays, (pairs, pairs // n_actions)), shape=seen.shape)
     return CountedModel(seen, rewards, ends, counts)
+
+
+def count_endings(data: Transitions, counts: IntArray) -> Matrix:
+    """Return how often each pair terminated in each state, as a share of its `counts`."""
+    codec = ObservationCodec(data.observation_space)
+    last = data[data.terminated]
+    actions = ObservationCodec(data.action_space, "action")
+    pairs = codec.keys(codec.rows(last.observations)) * counts.shape[1]
+    pairs += actions.keys(actions.rows(last.actions))
+    places = pairs, codec.keys(codec.rows(last.next_observations))
+    return sparse.csr_array((1 / counts.ravel()[pairs], places), shape=(counts.size, len(counts)))

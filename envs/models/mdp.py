@@ -10,14 +10,15 @@ from gymnasium.spaces import Discrete
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ...core.archive import PathLike, open_archive, save_archive
+from ...core.archive import PathLike, State, open_archive, save_archive
 from ...core.arrays import FloatArray, IntArray
+from ...core.checks import check_finite
 from ...core.spaces import ObservationCodec, space_from_state, space_to_state
 from ..data.transitions import Transitions
 from ..making import as_env
 from ..tabular import TabularEnv
 from .canonical import Matrix, check_row_order, model_arrays, start_distribution
-from .counting import estimate_arrays
+from .counting import count_endings, estimate_arrays
 from .fidelity import check_fidelity, table_owner
 from .pairs import quantecon_arrays, toolbox_arrays
 from .tables import table_arrays
@@ -43,6 +44,8 @@ class TabularMDP:
         terminations: `(n, A)` probabilities of ending; with its row, each sums to 1.
         start: `(n,)` probabilities of starting in each state, or None if unknown.
         counts: `(n, A)` samples behind each pair of an estimated model, otherwise None.
+        endings: sparse `(n * A, n)` probabilities of the outcomes that terminate, by the state in
+            which they leave the environment; None if unknown. Only state graphs use them.
     """
 
     transitions: Matrix
@@ -50,6 +53,7 @@ class TabularMDP:
     terminations: FloatArray
     start: FloatArray | None
     counts: IntArray | None
+    endings: "Matrix | None" = None
 
     def __init__(
         self,
@@ -161,7 +165,9 @@ class TabularMDP:
             mdp: TabularMDP = copy.copy(inner.mdp)
         else:
             start = getattr(inner, "initial_state_distrib", None)
-            mdp = cls(*table_arrays(inner.P, states, actions), start=start)
+            going_on, rewards, endings = table_arrays(inner.P, states, actions)
+            mdp = cls(going_on, rewards, endings.sum(axis=1).reshape(rewards.shape), start=start)
+            mdp.endings = endings
         if check:
             check_fidelity(made)
         return mdp._label(states, actions)
@@ -178,6 +184,7 @@ class TabularMDP:
         counted = estimate_arrays(data)
         mdp = cls(counted.transitions, counted.rewards, counted.terminations)
         mdp.counts = counted.counts
+        mdp.endings = count_endings(data, counted.counts)
         return mdp._label(data.observation_space, data.action_space)
 
     @classmethod
@@ -233,7 +240,7 @@ class TabularMDP:
 
     def save(self, path: PathLike) -> None:
         """Write the model to `path`, which is replaced only once the new file is whole."""
-        state = {
+        state: State = {
             "probabilities": self.transitions.data,
             "successors": self.transitions.indices,
             "row_starts": self.transitions.indptr,
@@ -244,6 +251,9 @@ class TabularMDP:
             "observation_space": space_to_state(self.observation_space),
             "action_space": space_to_state(self.action_space),
         }
+        if self.endings is not None:
+            ends = self.endings.tocoo()
+            state["endings"] = {"probabilities": ends.data, "pairs": ends.row, "states": ends.col}
         save_archive(path, "model", state)
 
     def to_umb(
@@ -277,6 +287,10 @@ class TabularMDP:
             mdp = cls(transitions, rewards, state["terminations"], start=state["start"])
             if state["counts"] is not None:
                 mdp.counts = state["counts"].reshape(rewards.shape).astype(np.int64, casting="safe")
+            if ends := state.get("endings"):
+                chances = check_finite("endings", ends["probabilities"])
+                entries = chances, (ends["pairs"], ends["states"])
+                mdp.endings = sparse.csr_array(entries, shape=transitions.shape)
             return mdp._label(
                 space_from_state(state["observation_space"]),
                 space_from_state(state["action_space"]),

@@ -9,14 +9,14 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from scipy import sparse
 
-from ...core.arrays import FloatArray
-from .canonical import check_model_size
+from ...core.arrays import BoolArray, FloatArray
+from .canonical import Matrix, check_model_size
 
 
 def table_arrays(
     table: Any, states: "Discrete[Any]", actions: "Discrete[Any]"
-) -> tuple[Any, FloatArray, FloatArray]:
-    """Return the transitions, expected rewards and terminations that `table` lists.
+) -> tuple[Matrix, FloatArray, Matrix]:
+    """Return the outcomes of `table` that go on, its expected rewards, and those that terminate.
 
     An action that a state leaves out is not offered there.
     """
@@ -33,11 +33,12 @@ def table_arrays(
     # Gains and losses that cancel leave a residue that depends on their order.
     rewards[np.abs(rewards) < 1e-15 * total(probabilities * np.abs(payoffs))] = 0
     rewards[np.bincount(listed, minlength=rewards.size).reshape(shape) == 0] = -np.inf
-    transitions = sparse.coo_array(
-        (probabilities * (1 - ended), (rows, successors.astype(np.int64))),
-        shape=(rewards.size, n_states),
-    )
-    return transitions, rewards, total(probabilities * ended)
+
+    def matrix(kept: BoolArray) -> Matrix:
+        places = rows[kept], successors[kept].astype(np.int64)
+        return sparse.csr_array((probabilities[kept], places), shape=(rewards.size, n_states))
+
+    return matrix(ended == 0), rewards, matrix((ended > 0) & (probabilities > 0))
 
 
 def _labels(space: "Discrete[Any]") -> range:

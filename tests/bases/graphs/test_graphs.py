@@ -39,6 +39,7 @@ def test_balanced_loops_count_each_wall():
 
 def test_a_models_only_dead_end_is_where_its_terminations_lead():
     mdp = TabularMDP.from_env(gym.make("eigenrl/Maze-v0", layout="..G"))
+    mdp = TabularMDP(mdp.transitions, mdp.rewards, mdp.terminations)
     weights = TransitionGraph(loops="seen").build(mdp).weights
     assert weights.toarray().tolist() == [[1, 1, 0], [1, 1, 1], [0, 0, 0]]
 
@@ -47,10 +48,25 @@ def test_a_models_only_dead_end_is_where_its_terminations_lead():
 def test_no_feature_of_a_model_is_spent_on_a_dead_end(map_name):
     env = gym.make("FrozenLake-v1", map_name=map_name)
     ends = np.isin(env.unwrapped.desc.ravel(), [b"H", b"G"])
-    features = LaplacianBasis(5).fit(TabularMDP.from_env(env)).transform(np.arange(len(ends)))
+    mdp = TabularMDP.from_env(env)
+    mdp = TabularMDP(mdp.transitions, mdp.rewards, mdp.terminations)
+    features = LaplacianBasis(5).fit(mdp).transform(np.arange(len(ends)))
     shares = features**2 / np.square(features).sum(axis=0)
     assert shares[ends].max() < 0.5
     assert (np.ptp(features[~ends, 1:], axis=0) > 1).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("FrozenLake-v1", {"desc": ["SFH", "HFG"]}), ("eigenrl/Maze-v0", {"layout": "G..\n..G"})],
+)
+def test_a_model_has_the_graph_of_its_rollouts(name, settings, tmp_path):
+    env = gym.make(name, **settings)
+    data = collect(env, 2000)
+    TabularMDP.from_env(env).save(tmp_path / "model")
+    expected = TransitionGraph().build(data).weights.toarray()
+    for mdp in TabularMDP.load(tmp_path / "model"), TabularMDP.from_transitions(data):
+        np.testing.assert_array_equal(TransitionGraph().build(mdp).weights.toarray(), expected)
 
 
 def test_counted_edges_weigh_as_often_as_they_are_seen(tmp_path):
