@@ -1,56 +1,129 @@
-"""What `RPI` and `LSPI` share: the calls of a Stable-Baselines3 model, around a recipe."""
+"""What `RPI` and `LSPI` share: the calls of a Stable-Baselines3 model, around the loop."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
+from ..bases.graphs.builders import StateGraph
+from ..bases.kinds import as_basis
 from ..bases.protocol import Basis
+from ..bases.solver.eigenpairs import laplacian_eigenpairs
 from ..core.archive import PathLike, State, open_archive, save_archive
 from ..core.arrays import FloatArray
 from ..core.checks import check_count, check_fraction
 from ..core.seeds import spawn_seeds
 from ..core.spaces import ObservationCodec, space_from_state, space_to_state
-from ..envs.data.transitions import Transitions
-from .callbacks import AfterStep, StepReport, after_each_step
-from .episodes import Player
+from ..envs.data.transitions import Transitions, as_transitions
+from .actions import FiniteActions, actions_of
+from .callbacks import after_each_step
+from .episodes import Player, RandomActor
 from .experience import Experience, Steps
-from .inputs import NoEnv, checked_steps, single_env, spaces_of
-from .recipe import Recipe, Task
-from .values import LinearQ, basis_to_state, restore_basis
+from .inputs import NoEnv, as_data, as_steps, single_env
+from .loop import Loop
+from .planning.plan import Plan
+from .policies import ValuePolicy
+from .saving import basis_to_state, migrate, restore_basis
+from .task import Task
+from .values import LinearQ
 
-_EPSILON = 0.05
-_STALE = 1.02  # Values are worked out again once the experience has grown by this factor.
+RECIPES = ("auto", "paper")
+# The values are worked out again when they are asked for after the experience has grown this much.
+_STALE, _STALE_IN_CALLBACKS = 1.02, 1.2
+_EAGER = 0.1  # A call of `learn` that brings this share of the experience ends with a plan.
 _thread_pools = cache(ThreadpoolController)
 
 
-class Agent(ABC):
-    """An agent whose action values are linear in a basis."""
+class Agent(ValuePolicy):
+    """An agent whose values are linear in a basis.
 
-    def __init__(self, env: Any, gamma: float, seed: int | None) -> None:
-        self.env = single_env(env)
-        self.observation_space, self.action_space = env_spaces = spaces_of(self.env)
-        self.gamma, self.seed = check_fraction("gamma", gamma, allow_one=False), seed
+    Attributes:
+        num_timesteps: the steps that `learn` has taken.
+        history: a dictionary for each plan, with its `steps`, `seconds`, `states`, `model_error`,
+            `basis_size` and `expected_return`.
+    """
+
+    def __init__(
+        self,
+        env: Any,
+        basis: Any,
+        gamma: float,
+        seed: int | None,
+        recipe: str,
+        actions: ArrayLike | None,
+    ) -> None:
+        if recipe not in RECIPES:
+            raise ValueError(f"recipe must be one of {RECIPES}, not {recipe!r}")
+        self.env, self.recipe, self.seed = single_env(env), recipe, seed
+        self.observation_space, self.action_space = (
+            self.env.observation_space,
+            self.env.action_space,
+        )
+        self.gamma = check_fraction("gamma", gamma, allow_one=False)
         self.num_timesteps = 0
-        learning, self._noise = map(np.random.default_rng, spawn_seeds(seed, 2))
-        self._codec = codec = ObservationCodec(env_spaces[0])
-        self._task = Task(codec, env_spaces[1], self.gamma, learning, Experience(codec.size))
-        self._player = Player(self.env, self._task)
-        self._recipe: Recipe | None = None
-        self._recipe_state: State = {}
+        self.history: list[dict[str, Any]] = []
+        codec, choices = (
+            ObservationCodec(self.observation_space),
+            actions_of(self.action_space, actions),
+        )
+        self._given = None if basis is None else as_basis(basis, self.observation_space)
+        self._listed = None if actions is None else choices.decode(choices.probes)
+        uses_lspi = basis is not None or recipe == "paper"
+        if uses_lspi and not isinstance(choices, FiniteActions):
+            raise ValueError(
+                f"a basis of your choice is solved by LSPI, which needs a finite set of actions, "
+                f"not {self.action_space}; list some as actions=, or let RPI choose its basis"
+            )
+        learning, noise, planning = spawn_seeds(seed, 3)
+        experience = Experience(codec.size, choices.probes)
+        rng = np.random.default_rng(learning)
+        task = Task(codec, choices, self.gamma, rng, planning, experience, self.spectrum, uses_lspi)
+        super().__init__(task, np.random.default_rng(noise))
+        self._player, self._owns_env = Player(self.env, task), self.env is not env
+        self._loop: Loop | None = None
+        self._plan: Plan | None = None
         self._values: LinearQ | None = None
-        self._solved_at = 0
+        self._solved_at, self._stale, self._from_log = 0, _STALE, False
 
     @abstractmethod
-    def _new_recipe(self) -> Recipe: ...
+    def _solve(self) -> LinearQ | None:
+        """Return the values for all the experience."""
 
-    @abstractmethod
     def _settings(self) -> State:
-        """Return the constructor's arguments beyond `env`, `gamma` and `seed`."""
+        """Return the constructor's arguments beyond `env`."""
+        names = {"gamma": self.gamma, "seed": self.seed, "recipe": self.recipe}
+        return {**names, "basis": self._given, "actions": self._listed}
+
+    def spectrum(self, graph: StateGraph, k: int, normalized: Any) -> tuple[FloatArray, FloatArray]:
+        """Return the eigenpairs that the loop builds on. Override it to try other functions.
+
+        Args:
+            graph: the state graph, or the graph of one column.
+            k: the number of pairs.
+            normalized: as in `laplacian_eigenpairs`.
+        """
+        return laplacian_eigenpairs(graph.weights, k, "directed", normalized)
+
+    @classmethod
+    def from_data(
+        cls, data: Any, gamma: float = 0.99, seed: int | None = 0, **settings: Any
+    ) -> Self:
+        """Return an agent that has no environment, and has been given `data` by `fit`.
+
+        Args:
+            data: `Transitions`, a Minari dataset or a replay buffer.
+            gamma: the discount, below 1.
+            seed: fixes the result.
+            settings: the constructor's other arguments.
+        """
+        steps = as_transitions(data)
+        return cls(NoEnv.of(steps), gamma=gamma, seed=seed, **settings).fit(steps)
 
     def learn(
         self,
@@ -60,173 +133,185 @@ class Agent(ABC):
         *,
         reset_num_timesteps: bool = False,
     ) -> Self:
-        """Take `total_timesteps` more steps in the environment, and return the agent.
+        """Take more steps in the environment, and return the agent.
 
-        `callback` is called after each step, and stops the learning by returning False. It is a
-        function of the agent, a Stable-Baselines3 callback, or a list of these. After an interrupt
-        or an error in the environment, the agent keeps every step that it took.
-        `num_timesteps` adds up over calls, unless `reset_num_timesteps` starts it from 0.
+        After an interrupt or an error in the environment, the agent keeps every step that it took.
+
+        Args:
+            total_timesteps: how many steps to take.
+            callback: is called after each step, and stops the learning by returning False. It is a
+                function of the agent, a Stable-Baselines3 callback, or a list of these.
+            progress_bar: whether to show one.
+            reset_num_timesteps: whether `num_timesteps` starts from 0, instead of adding up.
         """
         total = check_count("total_timesteps", total_timesteps, minimum=0)
         if isinstance(self.env, NoEnv):
-            raise ValueError("this agent was loaded without an environment; use load(path, env)")
+            raise ValueError("this agent was made without an environment; use load(path, env)")
         if reset_num_timesteps:
             self.num_timesteps = 0
+        player, experience = self._player, self._task.experience
         with (
-            self._working() as recipe,
+            self._working() as loop,
             after_each_step(self, callback, total, progress_bar) as after_step,
         ):
-            self._player.resume()
+            actor = RandomActor(self._task) if self.recipe == "paper" else loop
+            self._stale, self._from_log = _STALE_IN_CALLBACKS, self._from_log and not total
+            player.resume(trusting=self._owns_env)
             for _ in range(total):
-                step = self._player.step(recipe)
+                step = player.step(actor)
                 self.num_timesteps += 1
-                if after_step and not self._call(after_step, step):
-                    break
-            self._player.pause()
-            recipe.settle(offline=False)
-            self._refresh(always=total * 200 > self._solved_at)
+                if after_step:
+                    player.pause()
+                    go_on = after_step(step)
+                    player.resume(trusting=True)
+                    if not go_on:
+                        break
+            player.pause()
+            self._stale = _STALE
+            if total >= _EAGER * len(experience):
+                self._refresh(always=True)
         return self
 
-    def fit(self, data: Transitions) -> Self:
-        """Add `data` to the experience and learn from all of it, taking no step."""
-        experience, length = self._task.experience, len(self._task.experience)
-        experience.extend(checked_steps(data, self._task))
+    def fit(self, data: Any) -> Self:
+        """Add a log to the experience and learn from all of it, taking no step.
+
+        `data` is `Transitions`, a Minari dataset or a replay buffer. The policy keeps to the logged
+        behaviour unless the data show a better one. Only `recipe="paper"` takes no such care.
+        """
+        experience, before = self._task.experience, (len(self._task.experience), self._from_log)
+        experience.extend(as_steps(data, self._task))
         self._player.abandon()
         try:
-            with self._working() as recipe:
-                recipe.settle(offline=True)
-                self._refresh(always=True)
+            self._from_log = True
+            self._refresh(always=True)
         except BaseException:
-            experience.truncate(length)  # A second attempt must not count the data twice.
+            experience.truncate(before[0])  # A second attempt must not count the data twice.
+            self._from_log, self._plan = before[1], None
             raise
         return self
-
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = True,
-    ) -> tuple[Any, None]:
-        """Return the greedy action, or an array of them for a batch, and None.
-
-        Without `deterministic`, one action in twenty is drawn at random.
-        """
-        actions = self.q_values(observation).argmax(axis=-1)
-        if not deterministic:
-            drawn = self._noise.integers(self._task.n_actions, size=actions.shape)
-            actions = np.where(self._noise.random(actions.shape) < _EPSILON, drawn, actions)[()]
-        return actions + self.action_space.start, None
-
-    def q_values(self, observations: Any) -> FloatArray:
-        """Return (batch, n_actions) values, or (n_actions,) for one observation.
-
-        They are `basis.transform(observations) @ weights`, and zero before any learning.
-        """
-        single = self._codec.is_single(observations)
-        rows = self._codec.row(observations)[None] if single else self._codec.rows(observations)
-        values = self._refresh()
-        q = np.zeros((len(rows), self._task.n_actions)) if values is None else values(rows)
-        return q[0] if single else q
 
     @property
     def basis(self) -> Basis | None:
         """The fitted basis that holds the values. Before any learning, the one given, or None."""
         values = self._refresh()
-        return self._settings()["basis"] if values is None else values.basis
+        return self._given if values is None else values.basis
 
     @property
     def weights(self) -> FloatArray | None:
-        """A copy of the (n_features, n_actions) weights, or None before any learning."""
+        """A copy of the weights, or None before any learning.
+
+        The basis's features times these are `q_values`, or for a `Box` the action before clipping.
+        """
         values = self._refresh()
         return None if values is None else values.weights.copy()
 
     @property
     def data(self) -> Transitions:
         """A copy of every step that `learn` took or `fit` was given."""
-        return self._task.transitions()
+        return as_data(self._task.experience.steps, self._task)
 
     def save(self, path: PathLike) -> None:
         """Write the agent and its experience to `path`, which is replaced only when whole."""
+        with suppress(ValueError):  # Steps that are still too few for the basis are worth keeping.
+            self._refresh()
+        task, values, settings = self._task, self._values, self._settings()
+        if self._given is not None:
+            settings["basis"] = {"state": basis_to_state(self._given)}
         state = {
             "class": type(self).__name__,
-            "spaces": [space_to_state(space) for space in spaces_of(self.env)],
-            "settings": {"gamma": self.gamma, "seed": self.seed, **self._settings()},
-            "steps": self._task.experience.steps._asdict(),
+            "spaces": [space_to_state(space) for space in (task.codec.space, self.action_space)],
+            "settings": settings,
+            "steps": task.experience.steps._asdict(),
             "num_timesteps": self.num_timesteps,
-            "generators": [rng.bit_generator.state for rng in (self._task.rng, self._noise)],
-            "recipe": self._recipe.to_state() if self._recipe else self._recipe_state,
+            "generators": [rng.bit_generator.state for rng in (task.rng, self._noise)],
+            "entropy": task.entropy,
+            "history": self.history,
+            "from_log": self._from_log,
             "solved_at": self._solved_at,
-            "values": None,
+            "values": values and {"basis": basis_to_state(values.basis), "weights": values.weights},
         }
-        self._describe_bases(state)
         save_archive(path, "agent", state)
 
     @classmethod
     def load(cls, path: PathLike, env: Any = None, *, basis: Basis | None = None) -> Self:
-        """Read an agent that `save` wrote. It needs `env` only to go on learning.
+        """Read an agent that `save` wrote.
 
-        A basis of your own class is not in the file; pass it, fitted, as `basis`.
+        Args:
+            path: the file.
+            env: an environment or its id, needed only to go on learning.
+            basis: a basis of your own class, fitted, since that is not in the file.
         """
-        env = None if env is None else single_env(env)
-        with open_archive(path, "agent") as state:
+        made = None if env is None else single_env(env)
+        with open_archive(path, "agent") as stored:
+            state = migrate(stored)
             if state["class"] != cls.__name__:
                 raise ValueError(f"it holds an {state['class']}; use {state['class']}.load")
-            saved = NoEnv(*map(space_from_state, state["spaces"]))
-            if env is not None and spaces_of(env) != spaces_of(saved):
-                raise ValueError(f"it was made for {spaces_of(saved)}, not {spaces_of(env)}")
+            spaces = tuple(map(space_from_state, state["spaces"]))
+            if (
+                made is not None
+                and (given := (made.observation_space, made.action_space)) != spaces
+            ):
+                raise ValueError(f"it was made for {spaces}, not {given}")
             settings = dict(state["settings"])
             if settings["basis"] is not None:
                 settings["basis"] = restore_basis(settings["basis"]["state"], basis)
-            agent = cls(saved if env is None else env, **settings)
+            # The saved spaces lay the rows out, whatever the order of the environment's keys.
+            agent = cls(NoEnv(*spaces), **settings)
             agent._restore(state, basis)
-            return agent
-
-    def _describe_bases(self, state: State) -> None:
-        if (given := state["settings"]["basis"]) is not None:
-            state["settings"]["basis"] = {"state": basis_to_state(given)}
-        if (values := self._values) is not None:
-            state["values"] = {"basis": basis_to_state(values.basis), "weights": values.weights}
+        if made is not None:
+            agent.env, agent._owns_env = made, made is not env
+        agent._player = Player(agent.env, agent._task)
+        return agent
 
     def _restore(self, state: State, own_basis: Basis | None) -> None:
-        task, steps = self._task, Steps(**state["steps"])
-        if len(steps.rows):
-            steps = steps._replace(actions=steps.actions + task.action_space.start)
-            task.experience.extend(checked_steps(Transitions(*steps, *spaces_of(self.env)), task))
+        self._task = task = replace(
+            self._task, entropy=check_count("entropy", state["entropy"], minimum=0)
+        )
+        if len((steps := Steps(**state["steps"])).rows):
+            task.experience.extend(as_steps(as_data(steps, task), task))
         self.num_timesteps = check_count("num_timesteps", state["num_timesteps"], minimum=0)
         self._solved_at = check_count("solved_at", state["solved_at"], minimum=0)
         task.rng.bit_generator.state, self._noise.bit_generator.state = state["generators"]
-        self._recipe_state = dict(state["recipe"])
+        self.history, self._from_log = list(state["history"]), bool(state["from_log"])
         if (values := state["values"]) is not None:
             basis = restore_basis(values["basis"], own_basis)
-            self._values = LinearQ.from_state(values, basis, task.codec, task.n_actions)
+            self._values = LinearQ.from_state(values, basis, task.codec, task.actions.width)
+
+    def _outputs(self, rows: FloatArray) -> FloatArray:
+        values = self._refresh()
+        return np.zeros((len(rows), self._task.actions.width)) if values is None else values(rows)
 
     @contextmanager
-    def _working(self) -> Iterator[Recipe]:
-        """Give the recipe. An exception may leave it half updated, so it is then built anew."""
-        if self._recipe is None:
-            fresh = self._new_recipe()
-            fresh.restore(self._recipe_state)
-            self._recipe = fresh
-        recipe = self._recipe
+    def _working(self) -> Iterator[Loop]:
+        """Give the loop. An exception may leave it half updated, so it is then built anew."""
+        if self._loop is None:
+            self._loop = Loop(
+                self._task, self.history, None if self._task.has_own_basis else self._values
+            )
         try:
             # The matrices are small: threads would only wait on each other, and change the bits.
             with _thread_pools().limit(limits=1, user_api="blas"):
-                yield recipe
+                yield self._loop
         except BaseException:
-            self._recipe_state, self._recipe = recipe.to_state(), None
+            self._loop, self._stale = None, _STALE
             self._player.abandon()
             raise
 
     def _refresh(self, always: bool = False) -> LinearQ | None:
         length = len(self._task.experience)
-        if length > self._solved_at * (1 if always else _STALE):
-            with self._working() as recipe:
-                self._values, self._solved_at = recipe.values(), length
+        if length > self._solved_at * (1 if always else self._stale):
+            with self._working() as loop:
+                self._plan = None
+                self._values, self._solved_at = self._solve(), length
+                if always and self._plan:
+                    loop.adopt(self._plan)
         return self._values
 
-    def _call(self, after_step: AfterStep, step: StepReport) -> bool:
-        self._player.pause()
-        go_on = after_step(step)
-        self._player.resume(trusting=True)
-        return go_on
+    def _current_plan(self) -> Plan:
+        """Return the plan behind the values, which is made if they were loaded or are LSPI's."""
+        if not len(self._task.experience):
+            raise ValueError("the agent has no experience yet; call learn or fit first")
+        if self._plan is None:
+            with self._working() as loop:
+                self._plan = loop.make_plan(cautious=self._from_log)
+        return self._plan

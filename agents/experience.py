@@ -9,18 +9,28 @@ from ..core.arrays import BoolArray, FloatArray, IntArray
 
 
 class Steps(NamedTuple):
-    """Transitions with observations as (n, size) rows and actions counted from 0."""
+    """Transitions with observations as (n, size) rows, and actions as `Actions.encode` gives them.
+
+    `offered` and `next_offered` flag each of a finite set of actions; for a box they are (n, 0).
+    """
 
     rows: FloatArray
-    actions: IntArray
+    actions: NDArray[Any]
     rewards: FloatArray
     next_rows: FloatArray
     terminated: BoolArray
     truncated: BoolArray
+    offered: BoolArray
+    next_offered: BoolArray
 
     def select(self, index: Any) -> "Steps":
         """Return the steps at a slice, a mask or an array of positions."""
         return Steps._make(column[index] for column in self)
+
+    def firsts(self) -> IntArray:
+        """Return the positions of the steps that do not go on from the step before."""
+        jumps = (self.rows[1:] != self.next_rows[:-1]).any(axis=1)
+        return np.flatnonzero(np.r_[True, jumps | self.terminated[:-1] | self.truncated[:-1]])
 
 
 def with_room(array: NDArray[Any], length: int, fill: float = 0) -> NDArray[Any]:
@@ -35,9 +45,10 @@ def with_room(array: NDArray[Any], length: int, fill: float = 0) -> NDArray[Any]
 class Experience:
     """A growing list of steps. A step counts only once it is whole, so an interrupt is harmless."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, probes: NDArray[Any]) -> None:
         rows, flags = np.empty((0, size)), np.empty(0, dtype=bool)
-        self._columns = Steps(rows, np.empty(0, dtype=np.int64), np.empty(0), rows, flags, flags)
+        offered = np.empty((0, len(probes) if probes.ndim == 1 else 0), dtype=bool)
+        self._columns = Steps(rows, probes[:0], np.empty(0), rows, flags, flags, offered, offered)
         self._length = 0
 
     def __len__(self) -> int:

@@ -2,22 +2,33 @@
 
 from typing import Any
 
+import numpy as np
 from gymnasium import Space, spaces
 
-from ..core.spaces import ObservationCodec
-from ..envs.data.transitions import Transitions
+from ..envs.data.transitions import Transitions, as_transitions
 from ..envs.making import as_env
+from .actions import Chosen, FiniteActions
 from .experience import Steps
-from .recipe import Task
-
-MAX_ACTIONS = 1024
+from .task import Task
 
 
 class NoEnv:
-    """Stands in for the environment of an agent that was loaded without one."""
+    """Stands in for the environment of an agent that has only data."""
 
     def __init__(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
         self.observation_space, self.action_space = observation_space, action_space
+
+    @classmethod
+    def of(cls, data: Transitions) -> "NoEnv":
+        """Return the spaces of `data`, where actions with no bounds get those that it shows."""
+        space = data.action_space
+        if isinstance(space, spaces.Box) and not space.is_bounded() and len(data):
+            low = np.where(space.bounded_below, space.low, data.actions.min(axis=0))
+            high = np.where(space.bounded_above, space.high, data.actions.max(axis=0))
+            space = spaces.Box(
+                low.astype(space.dtype), high.astype(space.dtype), dtype=space.dtype.type
+            )
+        return cls(data.observation_space, space)
 
 
 def single_env(env: Any) -> Any:
@@ -33,33 +44,34 @@ def single_env(env: Any) -> Any:
     return made
 
 
-def spaces_of(env: Any) -> tuple[Space[Any], spaces.Discrete[Any]]:
-    """Return the observation space, and the action space if an agent can use it."""
-    space = env.action_space
-    if not isinstance(space, spaces.Discrete):
-        kind = "continuous actions" if isinstance(space, spaces.Box) else "such actions"
-        raise ValueError(
-            f"the action space must be Discrete, not {space}. For {kind}, offer a few fixed ones "
-            "with gymnasium.wrappers.TransformAction, or use Stable-Baselines3's SAC or PPO, to "
-            "which FeatureObservation can give a Laplacian basis"
-        )
-    if space.n > MAX_ACTIONS:
-        raise ValueError(f"{space} has more than the {MAX_ACTIONS:,} actions that an agent can try")
-    return env.observation_space, space
-
-
-def checked_steps(data: Transitions, task: Task) -> Steps:
-    """Return the steps of `data`, which must fit the spaces of `task`."""
-    if not isinstance(data, Transitions):
-        raise TypeError(f"data must be Transitions, not {type(data).__name__}")
+def as_steps(data: Any, task: Task) -> Steps:
+    """Return the steps of anything that `as_transitions` takes, which must fit the task."""
+    actions = task.actions
+    data = as_transitions(data).in_spaces(task.codec.space, actions.space)
     if not len(data):
         raise ValueError("cannot fit an agent on empty data; collect some transitions first")
-    actions = ObservationCodec(task.action_space, "action")
-    return Steps(
-        task.codec.rows(data.observations),
-        actions.keys(actions.rows(data.actions)),
-        data.rewards,
-        task.codec.rows(data.next_observations),
-        data.terminated,
-        data.truncated,
-    )
+    taken: Chosen = actions.encode(data.actions)
+    flags = [
+        np.ones((len(data), task.experience.steps.offered.shape[1]), dtype=bool) for _ in range(2)
+    ]
+    if isinstance(actions, FiniteActions):
+        for own, masks in zip(flags, (data.action_masks, data.next_action_masks), strict=True):
+            if masks is not None:
+                own[:] = actions.offered(masks)
+                own[~own.any(axis=1)] = True
+        flags[0][np.arange(len(data)), taken] = True
+    rows, next_rows = task.codec.rows(data.observations), task.codec.rows(data.next_observations)
+    return Steps(rows, taken, data.rewards, next_rows, data.terminated, data.truncated, *flags)
+
+
+def as_data(steps: Steps, task: Task) -> Transitions:
+    """Undo `as_steps`."""
+    actions = task.actions
+    masks: dict[str, Any] = {}
+    if isinstance(actions, FiniteActions) and not (
+        steps.offered.all() and steps.next_offered.all()
+    ):
+        masks["action_masks"] = actions.masks(steps.offered)
+        masks["next_action_masks"] = actions.masks(steps.next_offered)
+    columns = steps._replace(actions=actions.decode(steps.actions))[:6]
+    return Transitions(*columns, task.codec.space, actions.space, **masks)

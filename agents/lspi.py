@@ -15,6 +15,7 @@ STEADY_RIDGE = 0.1
 _LEAST_RIDGE = 1e-11  # Settles the weights that no sample determines.
 _PLAIN_ITERATIONS, _MAX_ITERATIONS = 20, 100
 _SETTLED = 0.02
+_FAINT = 1e-7
 
 
 class Edges(NamedTuple):
@@ -38,6 +39,23 @@ def distinct_edges(steps: Steps, codec: ObservationCodec) -> tuple[FloatArray, E
     columns = np.ones(len(edge)), ~steps.terminated, steps.rewards
     sums = (np.asarray(np.bincount(edge, column), dtype=np.float64) for column in columns)
     return rows[first], Edges(sources[sample], steps.actions[sample], targets[sample], *sums)
+
+
+def with_pessimism(edges: Edges, n_actions: int, gamma: float) -> Edges:
+    """Add a faint step for each pair that was never tried, which ends and pays less than any run.
+
+    It settles only the weights that the real steps leave open, which would otherwise stay at 0,
+    and so draw the policy to the unknown wherever steps cost.
+    """
+    untried = np.zeros((max(edges.sources.max(), edges.targets.max()) + 1, n_actions), dtype=bool)
+    untried[edges.sources] = True
+    untried[edges.sources, edges.actions] = False
+    states, actions = np.nonzero(untried)
+    rewards = edges.rewards / edges.counts
+    worst = min(rewards.min(), 0) / (1 - gamma) - 1e-3 * np.abs(rewards).max()
+    counts = np.where(np.isin(actions, edges.actions), _FAINT, 1.0)
+    added = Edges(states, actions, states, counts, np.zeros(len(states)), counts * worst)
+    return Edges._make(map(np.concatenate, zip(edges, added, strict=True)))
 
 
 def lspi_weights(

@@ -1,41 +1,80 @@
 """The two agents."""
 
+import copy
+import warnings
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..bases.graphs.builders import StateGraph, TransitionGraph
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..bases.graphs.builders import TransitionGraph
 from ..bases.graphs.neighbor_graphs import PrunedNeighborGraph
-from ..bases.kinds import as_basis
 from ..bases.laplacian_basis import LaplacianBasis
 from ..bases.protocol import Basis, NotFittedError, is_fitted
-from ..bases.solver.eigenpairs import laplacian_eigenpairs
 from ..core.archive import State
 from ..core.arrays import FloatArray
-from ..core.checks import check_fraction
+from ..core.checks import check_count, check_finite, check_fraction
 from ..core.spaces import ObservationCodec
 from .agent import Agent
-from .automatic import AutomaticRecipe
-from .given import MixedSampling, OptimisticSampling, RandomSampling
-from .recipe import Recipe, Task
+from .goals.options import Option
+from .goals.reaching import GoalPolicy
+from .lspi import distinct_edges, lspi_weights, with_pessimism
+from .planning.plan import Plan
+from .policies import RewardPolicy
+from .values import LinearQ, as_observations, features_of
 
-_RECIPES = ("auto", "paper")
+_MAX_GOALS = 256  # The policies that are kept for a goal environment's goals.
 
 
-class RPI(Agent):
-    """Representation Policy Iteration: action values in a basis built from the agent's rollouts.
+class _LeastSquares(Agent):
+    """An agent that can run LSPI in a basis that it is given."""
+
+    def _lspi(self, basis: Basis, refit: bool, ridge: float | None) -> LinearQ:
+        task = self._task
+        if refit or not is_fitted(basis):
+            basis = copy.deepcopy(basis)
+            basis.fit(self.data)
+        states, edges = distinct_edges(task.experience.steps, task.codec)
+        if self.recipe != "paper":
+            edges = with_pessimism(edges, task.actions.width, task.gamma)
+        features = features_of(basis, task.codec, states)
+        values = LinearQ(
+            basis, lspi_weights(features, edges, task.actions.width, task.gamma, ridge), task.codec
+        )
+        if (
+            self._from_log
+            and self.recipe != "paper"
+            and not self._current_plan().vouches_for(values)
+        ):
+            warnings.warn(
+                "the log does not show that LSPI's policy in this basis is as good as the logged "
+                "one, so the agent uses RPI's own basis; recipe='paper' keeps LSPI's",
+                stacklevel=5,
+            )
+            return self._current_plan().values()
+        return values
+
+
+class RPI(_LeastSquares):
+    """Representation Policy Iteration: values in a basis built from the agent's own rollouts.
 
     Args:
-        env: an environment with `Discrete` actions, or its id.
-        basis: with None, the agent chooses the graph and the number of eigenvectors of its
-            directed Laplacian. A basis that you give is copied, fitted to the experience and
-            solved by LSPI.
+        env: an environment with `Discrete`, `Box`, `MultiDiscrete` or `MultiBinary` actions, or
+            its id.
+        basis: with None, the agent builds the graph and the basis. A basis that you give is
+            copied, fitted to the experience and solved by LSPI.
         gamma: the discount, below 1.
         seed: fixes the agent's choices and the environment's.
         recipe: "auto" explores with purpose. "paper" is Johns and Mahadevan's procedure: random
             actions, their graph, and LSPI with the ridge of `paper_ridge`.
+        actions: a list of the only actions to use.
 
     >>> agent = RPI("CliffWalking-v1").learn(1_000)
     >>> round(float(agent.q_values(35).max()), 6)  # One step from the goal.
     -1.0
+    >>> agent.steps_to(0, [36]).round(3).tolist()  # From the start, up the left edge.
+    [3.0]
     """
 
     def __init__(
@@ -46,40 +85,149 @@ class RPI(Agent):
         seed: int | None = 0,
         *,
         recipe: str = "auto",
+        actions: ArrayLike | None = None,
     ) -> None:
-        super().__init__(env, gamma, seed)
-        if recipe not in _RECIPES:
-            raise ValueError(f"recipe must be one of {_RECIPES}, not {recipe!r}")
-        self.recipe = recipe
-        self._given = None if basis is None else as_basis(basis, self.observation_space)
+        super().__init__(env, basis, gamma, seed, recipe, actions)
+        self._goals: dict[bytes, GoalPolicy] = {}
 
-    def spectrum(self, graph: StateGraph, k: int, normalized: Any) -> tuple[FloatArray, FloatArray]:
-        """Return the eigenpairs that the default recipe builds on. Override it to try others."""
-        return laplacian_eigenpairs(graph.weights, k, "directed", normalized)
+    def for_goal(self, goal: Any, radius: float | None = None) -> GoalPolicy:
+        """Return a policy that goes to the observation `goal`, taking no further step.
 
-    def _new_recipe(self) -> Recipe:
+        Args:
+            goal: an observation; in a goal environment, a `desired_goal` will do.
+            radius: how near counts as there, in the observation's own units. By default the policy
+                heads for the very point.
+        """
+        policy = self._goal_policy(goal, radius)
+        if not policy.is_known:
+            raise ValueError(
+                f"the goal {goal} cannot be reached as far as is known, since no step came near "
+                "it; learn for longer, or give a radius"
+            )
+        return policy
+
+    def steps_to(self, goal: Any, observations: Any, radius: float | None = None) -> FloatArray:
+        """Return the mean steps to `goal` of the best policy's runs that arrive; inf if none can.
+
+        Args:
+            goal: as in `for_goal`.
+            observations: a batch of starts, or one.
+            radius: as in `for_goal`.
+        """
+        rows, single = self._rows(observations)
+        steps = self._goal_policy(goal, radius).steps(self._task.hide_goal(rows))
+        return np.asarray(steps[0]) if single else steps
+
+    def for_reward(
+        self, reward: Callable[[Any], ArrayLike], gamma: float | None = None
+    ) -> RewardPolicy:
+        """Return the best policy for another reward, taking no further step.
+
+        Args:
+            reward: gives a batch of observations the rewards for arriving at them.
+            gamma: the discount, below 1; by default the agent's.
+        """
+        codec = self._task.codec
+        discount = self.gamma if gamma is None else check_fraction("gamma", gamma, allow_one=False)
+
+        def checked(rows: FloatArray) -> FloatArray:
+            rewards = check_finite("reward", reward(as_observations(codec, rows.copy())))
+            if rewards.shape != (len(rows),):
+                raise ValueError(
+                    f"reward gave shape {rewards.shape} for {len(rows)} observations, not "
+                    f"({len(rows)},); it takes a whole batch"
+                )
+            return rewards
+
+        with self._working():
+            return RewardPolicy(
+                self._task, self._noise, self._fresh_plan().for_reward(checked, discount)
+            )
+
+    def options(self, k: int) -> list[Option]:
+        """Return `k` eigenoptions: up and down the smoothest eigenvectors that vary."""
+        count, plan = check_count("k", k), self._fresh_plan()
+        model, graph = plan.map.model, plan.representation.graph
+        if count > 2 * (most := len(model.rewards) - 1):
+            raise ValueError(
+                f"k is {count}, but a graph of {most + 1} states has {2 * most} options"
+            )
+        vectors = self.spectrum(graph, (count + 3) // 2, "random_walk")[1]
+        heights = [sign * vector for vector in vectors.T[1:] for sign in (1, -1)]
+        return [Option(self._task, self._noise, model, each) for each in heights[:count]]
+
+    def q_values(self, observations: Any) -> FloatArray:
+        """Return the (batch, n_actions) expected discounted returns, or (n_actions,) for one.
+
+        They are `basis.transform(observations) @ weights`, and zero before any learning.
+        """
+        if self._task.goal:
+            raise ValueError("in a goal environment the agent knows steps_to, but not q_values")
+        return super().q_values(observations)
+
+    def _solve(self) -> LinearQ:
+        codec = self._task.codec
+        self._goals = {}
         if self.recipe == "paper":
-            basis = _paper_basis(self._task) if self._given is None else self._given
-            return RandomSampling(self._task, basis, True, paper_ridge(self._task.codec))
-        if self._given is None:
-            return AutomaticRecipe(self._task, self.spectrum)
-        return _lspi_recipe(self._task, self._given, True, None)
+            return self._lspi(
+                _paper_basis(codec) if self._given is None else self._given,
+                True,
+                paper_ridge(codec),
+            )
+        return (
+            self._current_plan().values()
+            if self._given is None
+            else self._lspi(self._given, True, None)
+        )
 
-    def _settings(self) -> State:
-        return {"basis": self._given, "recipe": self.recipe}
+    def _fresh_plan(self) -> Plan:
+        self._refresh()
+        return self._current_plan()
+
+    def _goal_policy(self, goal: Any, radius: float | None) -> GoalPolicy:
+        task, columns = self._task, slice(None)
+        if radius is not None and not float(check_finite("radius", radius)) >= 0:
+            raise ValueError(f"radius must be at least 0, not {radius}")
+        if task.goal:
+            columns = task.goal.achieved
+            part = goal["achieved_goal"] if isinstance(goal, Mapping) else np.ravel(goal)
+            row = ObservationCodec(task.codec.space["achieved_goal"], "goal").row(part)  # type: ignore[index]
+        else:
+            row = task.codec.row(goal)
+        return GoalPolicy(task, self._noise, self._fresh_plan().map, row, radius, columns)
+
+    def _outputs(self, rows: FloatArray) -> FloatArray:
+        """In a goal environment, ask the policy of each row's desired goal."""
+        task = self._task
+        if not (task.goal and len(task.experience)):
+            return super()._outputs(rows)
+        plan, outputs = self._fresh_plan(), np.empty((len(rows), task.actions.width))
+        for index, row in enumerate(rows):
+            goal = row[task.goal.desired]
+            policy = self._goals.pop(goal.tobytes(), None)
+            policy = policy or GoalPolicy(
+                task, self._noise, plan.map, goal.copy(), None, task.goal.achieved
+            )
+            self._goals[goal.tobytes()] = policy
+            outputs[index] = policy._outputs(row[None])[0]
+        for key in list(self._goals)[:-_MAX_GOALS]:
+            del self._goals[key]
+        return outputs
 
 
-class LSPI(Agent):
+class LSPI(_LeastSquares):
     """Least-squares policy iteration on a fixed basis.
 
     Args:
-        env: an environment with `Discrete` actions, or its id.
+        env: an environment with a finite set of actions, or its id.
         basis: a fitted basis, or an (n_states, n_features) table. Each action gets its own copy
             of the features. An unfitted hand-made basis is laid over the experience.
         gamma: the discount, below 1.
         seed: fixes the agent's choices and the environment's.
         ridge: a share of the features' mean square that is added to the diagonal. With None it is
             0 if the iteration then settles, and otherwise 0.1.
+        recipe: "paper" takes random actions, and keeps LSPI's policy whatever a log shows of it.
+        actions: a list of the only actions to use.
     """
 
     def __init__(
@@ -90,26 +238,25 @@ class LSPI(Agent):
         seed: int | None = 0,
         *,
         ridge: float | None = None,
+        recipe: str = "auto",
+        actions: ArrayLike | None = None,
     ) -> None:
-        super().__init__(env, gamma, seed)
+        if basis is None:
+            raise TypeError("LSPI needs a basis; RPI builds its own")
+        super().__init__(env, basis, gamma, seed, recipe, actions)
         self.ridge = None if ridge is None else check_fraction("ridge", ridge)
-        self._given = as_basis(basis, self.observation_space)
         if isinstance(basis, LaplacianBasis) and not is_fitted(basis):
             raise NotFittedError(
                 "LSPI keeps its basis fixed, and this LaplacianBasis is not fitted; call its fit "
                 "first, or pass it to RPI, which fits it"
             )
 
-    def _new_recipe(self) -> Recipe:
-        return _lspi_recipe(self._task, self._given, False, self.ridge)
+    def _solve(self) -> LinearQ:
+        assert self._given is not None
+        return self._lspi(self._given, False, self.ridge)
 
     def _settings(self) -> State:
-        return {"basis": self._given, "ridge": self.ridge}
-
-
-def _lspi_recipe(task: Task, basis: Basis, refit: bool, ridge: float | None) -> Recipe:
-    sampling = OptimisticSampling if task.codec.discrete else MixedSampling
-    return sampling(task, basis, refit, ridge)
+        return {**super()._settings(), "ridge": self.ridge}
 
 
 def paper_ridge(codec: ObservationCodec) -> float:
@@ -117,8 +264,8 @@ def paper_ridge(codec: ObservationCodec) -> float:
     return 0.05 if codec.discrete else 0.02
 
 
-def _paper_basis(task: Task) -> Basis:
+def _paper_basis(codec: ObservationCodec) -> Basis:
     """Return the paper's graph and basis size; a small space gets a feature for two states."""
-    if task.codec.n_states is None:
+    if codec.n_states is None:
         return LaplacianBasis(8, graph=PrunedNeighborGraph())
-    return LaplacianBasis(min(50, -(-task.codec.n_states // 2)), graph=TransitionGraph("seen"))
+    return LaplacianBasis(min(50, -(-codec.n_states // 2)), graph=TransitionGraph("seen"))

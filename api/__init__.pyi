@@ -6,6 +6,7 @@ from . import experiments as experiments
 from . import minimization as minimization
 from .agents import LSPI as LSPI
 from .agents import RPI as RPI
+from .agents import OptionEnv as OptionEnv
 from .agents import estimate_value as estimate_value
 from .bases import Basis as Basis
 from .bases import FeatureObservation as FeatureObservation

@@ -11,11 +11,12 @@ from ..core.spaces import ObservationCodec
 from .handmade import FourierBasis, RadialBasis, TableBasis
 from .laplacian_basis import LaplacianBasis
 from .patches import PatchBasis
+from .products.basis import ProductBasis
 from .protocol import BaseBasis, Basis, NotFittedError, is_fitted
 
 _KINDS: dict[str, Any] = {
     kind.__name__: kind
-    for kind in (FourierBasis, LaplacianBasis, PatchBasis, RadialBasis, TableBasis)
+    for kind in (FourierBasis, LaplacianBasis, PatchBasis, ProductBasis, RadialBasis, TableBasis)
 }
 
 

@@ -11,6 +11,7 @@ from ..core.archive import State
 from ..core.arrays import FloatArray
 from ..core.checks import check_count, check_finite
 from ..core.spaces import ObservationCodec
+from .extensions.cells import CellMean
 from .extensions.kernel import SmoothKernel
 from .extensions.vertices import MAX_LANDMARKS, Lookup, NeighborMean
 from .graphs.builders import GraphBuilder, StateGraph, TransitionGraph
@@ -27,7 +28,9 @@ from .solver.eigenpairs import laplacian_eigenpairs
 _BUILDERS: dict[str, Any] = {
     kind.__name__: kind for kind in (LandmarkGraph, PrunedNeighborGraph, TransitionGraph)
 }
-_EXTENSIONS: dict[str, Any] = {kind.__name__: kind for kind in (Lookup, NeighborMean, SmoothKernel)}
+_EXTENSIONS: dict[str, Any] = {
+    kind.__name__: kind for kind in (CellMean, Lookup, NeighborMean, SmoothKernel)
+}
 
 
 @dataclasses.dataclass(eq=False)

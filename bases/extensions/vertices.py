@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from ...core.archive import State
 from ...core.arrays import FloatArray, IntArray
@@ -98,6 +99,13 @@ class Lookup:
         if not self._complete and (unseen := vertices < 0).any():
             values[unseen] = table.mean(axis=0)
         return values
+
+    def weights(self, rows: FloatArray) -> sparse.csr_array:
+        """Return the (batch, vertices) matrix by which `interpolate` multiplies a table."""
+        n = len(self.states)
+        mean = sparse.csr_array(np.full((1, n), 1 / n))
+        choices = sparse.vstack([sparse.eye_array(n, format="csr"), mean], format="csr")
+        return sparse.csr_array(choices[self.vertices(rows)])
 
     def to_state(self) -> State:
         """Return what `from_state` needs."""

@@ -55,7 +55,7 @@ def trial(
             for size in sizes:
                 # A run where LSPI never settles counts like any other.
                 with warnings.catch_warnings(action="ignore", category=UserWarning):
-                    agent = LSPI(env, table[:, :size], GAMMA, ridge=ridge).fit(data)
+                    agent = LSPI(env, table[:, :size], GAMMA, ridge=ridge, recipe="paper").fit(data)
                 score = mean_return(mdp, agent.predict(states)[0])
                 setting = {"goal": goal, "basis": name, "functions": size}
                 records.append({**setting, "seed": seed, "return": score})

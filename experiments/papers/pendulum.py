@@ -63,7 +63,7 @@ def trial(
         for name, count in settings:
             seen = data[: ends[count - 1]]
             basis = copy.deepcopy(bases[name]).fit(seen)
-            agents.append(LSPI(env, basis, GAMMA, ridge=ridge).fit(seen))
+            agents.append(LSPI(env, basis, GAMMA, ridge=ridge, recipe="paper").fit(seen))
     return [
         {"basis": name, "episodes": count, "seed": seed, "steps": steps}
         for (name, count), steps in zip(settings, balanced_steps(agents, test_seed), strict=True)

@@ -136,8 +136,8 @@ def test_files_of_format_1_still_load():
     ("call", "message"),
     [
         (lambda: RPI("Nowhere-v0"), "Nowhere"),
-        (lambda: RPI("Pendulum-v1"), "continuous actions.*TransformAction"),
-        (lambda: RPI(observed(reach(), id, spaces.Box(0, 255, (8, 8, 3), np.uint8))), "images"),
+        (lambda: RPI("Pendulum-v1", LaplacianBasis(4)), "finite set of actions.*actions="),
+        (lambda: RPI(observed(reach(), id, spaces.Box(0, 255, (64, 64, 3), np.uint8))), "images"),
         (lambda: RPI(gym.make_vec("Taxi-v4", 2)), "one environment"),
         (lambda: RPI("Taxi-v4", gamma=1), "gamma"),
         (lambda: RPI("Taxi-v4", gamma=float("nan")), "gamma"),

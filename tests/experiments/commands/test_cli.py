@@ -73,7 +73,6 @@ def test_out_never_overwrites_another_run(line, capsys):
         ("dance", "invalid choice"),
         ("train Nowhere-v0", "Nowhere"),
         ("train missing.txt", "no file missing.txt"),
-        ("train Pendulum-v1", "Box"),
         ("train --steps 0", "at least 1"),
         ("train --seed -1", "at least 0"),
         ("train --gamma nan", "gamma"),

@@ -1,1 +1,0 @@
-"""RPI's default recipe where states recur exactly."""

@@ -1,0 +1,1 @@
+"""Goals and options, from a graph that was learnt without them."""

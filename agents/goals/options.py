@@ -1,0 +1,128 @@
+"""Eigenoptions (Machado, Bellemare and Bowling), and an environment that offers them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Discrete
+
+from ...core.arrays import FloatArray
+from ...core.checks import check_count
+from ...envs.actions import action_index
+from ...envs.data.masks import MaskReader
+from ...envs.making import as_env
+from ..models.graph_model import GraphModel
+from ..policies import BasePolicy
+from ..task import Task
+
+_DISCOUNT = 0.9  # For each move on the graph; nearer 1, an option crosses dips to higher peaks.
+_PRECISION = 1e-8
+
+
+class Option(BasePolicy):
+    """Climbs an eigenvector of the Laplacian, and terminates where it can get no higher."""
+
+    def __init__(
+        self, task: Task, noise: np.random.Generator, model: GraphModel, heights: FloatArray
+    ) -> None:
+        super().__init__(task, noise)
+        moves = model.transitions + model.endings
+        rises = (moves @ heights).reshape(model.rewards.shape)
+        rises -= heights[:, None] * moves.sum(axis=1).reshape(rises.shape)
+        climb = replace(model, rewards=np.where(model.rewards > -np.inf, rises, -np.inf), stride=1)
+        q = climb.solve(_DISCOUNT, _PRECISION)
+        self._extension, self._q = model.extension, np.maximum(q, q[q > -np.inf].min() - 1)
+        self._stops = np.r_[q.max(axis=1) <= 100 * _PRECISION * np.abs(rises).max(), True]
+
+    @property
+    def primitives(self) -> Any:
+        """The actions that the option chooses among."""
+        return self._task.actions.decode(self._task.actions.probes)
+
+    def terminates(self, observation: Any) -> Any:
+        """Tell whether the option stops at an observation, or at each of a batch."""
+        rows, single = self._rows(observation)
+        stops = self._stops[self._extension.vertices(self._task.hide_goal(rows))]
+        return bool(stops[0]) if single else stops
+
+    def _outputs(self, rows: FloatArray) -> FloatArray:
+        q = self._extension.interpolate(self._q, self._task.hide_goal(rows))
+        return self._task.actions.outputs(q)
+
+
+class OptionEnv(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Offers `Discrete` actions: first the primitive ones, then the options.
+
+    An option takes at least one step, and runs until it terminates or the episode ends. Its rewards
+    are added up, and `info["steps"]` says how many steps it took, for an agent that discounts them.
+
+    Args:
+        env: an environment, or its id. If its actions are not `Discrete`, the primitive ones are
+            those that the options choose among.
+        options: what `RPI.options` returned, or any objects with `predict` and `terminates`.
+        max_steps: the most steps that an option takes at once.
+    """
+
+    def __init__(self, env: Any, options: Sequence[Any], max_steps: int = 200) -> None:
+        gym.utils.RecordConstructorArgs.__init__(
+            self, options=options, max_steps=max_steps, _disable_deepcopy=True
+        )
+        gym.Wrapper.__init__(self, as_env(env))
+        self.options, self._max_steps = list(options), check_count("max_steps", max_steps)
+        space = self.env.action_space
+        if isinstance(space, Discrete):
+            self._primitives = list(range(int(space.start), int(space.start + space.n)))
+        elif self.options and hasattr(self.options[0], "primitives"):
+            self._primitives = list(self.options[0].primitives)
+        else:
+            raise ValueError(f"OptionEnv needs Discrete actions or RPI's options, not {space}")
+        self.action_space = Discrete(len(self._primitives) + len(self.options))
+        self._masks = MaskReader(self.env)
+        self._observation: Any = None
+        self._mask: Any = None
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        """Start an episode."""
+        self._observation, info = self.env.reset(seed=seed, options=options)
+        self._mask = self._masks(info)
+        return self._observation, self._with_mask(info)
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Take a primitive action, or run an option."""
+        index = action_index(action, 0, len(self._primitives) + len(self.options))
+        option = (
+            None if index < len(self._primitives) else self.options[index - len(self._primitives)]
+        )
+        total, steps, running = 0.0, 0, True
+        while running:
+            masks = {} if self._mask is None else {"action_masks": self._mask}
+            taken = (
+                option.predict(self._observation, **masks)[0] if option else self._primitives[index]
+            )
+            self._observation, reward, terminated, truncated, info = self.env.step(taken)
+            self._mask = self._masks(info)
+            total += float(reward)
+            steps += 1
+            over = terminated or truncated or steps == self._max_steps
+            running = bool(option and not over and not option.terminates(self._observation))
+        return (
+            self._observation,
+            total,
+            terminated,
+            truncated,
+            {**self._with_mask(info), "steps": steps},
+        )
+
+    def action_masks(self) -> Any:
+        """Flag the actions on offer. Every option always is."""
+        flags = np.ones(len(self._primitives) + len(self.options), dtype=bool)
+        if self._mask is not None and isinstance(self.env.action_space, Discrete):
+            flags[: len(self._mask)] = self._mask
+        return flags
+
+    def _with_mask(self, info: dict[str, Any]) -> dict[str, Any]:
+        if "action_mask" not in info:
+            return info
+        return {**info, "action_mask": self.action_masks().astype(np.int8)}

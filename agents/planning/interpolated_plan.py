@@ -1,0 +1,143 @@
+"""Planning on states that seldom recur: solve the graph for the broad shape, then refine it."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ..actions import BoxActions
+from ..experience import Steps
+from ..models.dynamics import Dynamics, Reward
+from ..models.maps import Map, map_of
+from ..models.sampled import sample_model, stride_of
+from ..task import Task
+from ..values import LinearQ
+from .caution import Caution
+from .improvement import Effort, PolicyIteration
+from .plan import Earlier, Guide, Plan, Progress, shows_a_preference
+from .representation import Function, linear_values, represent
+from .returns import action_values
+from .simulator import Policy, Simulator, pessimistic
+from .trials import Judge, best_of
+
+_PRECISION = 1e-3
+_MAX_HOLD = 8
+_FROM_NOTHING, _ONCE_SETTLED = Effort(iterations=30, patience=5), Effort(patience=2)
+_PATIENCE = 3  # Times the length of the simulated episodes, after which a real one has gone wrong.
+
+
+class InterpolatedPlan(Plan):
+    """The best of the graph's policy, the last plan's, and those that policy iteration finds.
+
+    Args:
+        task: the problem.
+        steps: the experience.
+        dynamics: its model.
+        earlier: what the last plan found, if there was one.
+        cautious: whether to keep to what the steps, taken as a log, can vouch for.
+    """
+
+    states = "interpolated"
+
+    def __init__(
+        self, task: Task, steps: Steps, dynamics: Dynamics, earlier: Earlier | None, cautious: bool
+    ) -> None:
+        self._task, self._steps, self._dynamics, self._cautious = task, steps, dynamics, cautious
+        rng = task.planning_rng(steps)
+        self._stride = stride_of(steps, dynamics.cells)
+        self.representation = space = represent(dynamics.cells.graph, steps, task.spectrum)
+        self._simulator = simulator = pessimistic(dynamics, steps, task.gamma)
+        self._model = sample_model(simulator, self._stride, rng)
+        q = self._model.solve(task.gamma, _PRECISION)
+        values = q.max(axis=1, keepdims=True)
+        gaps = np.maximum(q - values, (q - values)[q > -np.inf].min())
+        self.value_function = Function(space, table=values)
+
+        judge = Judge(simulator, steps, rng)
+        on_graph = judge.trial(Function(space, table=task.actions.outputs(gaps)))
+        blank = Function(space, table=task.actions.outputs(np.zeros(q.shape)))
+        known = [judge.trial(self._caution.clone)] if cautious else []
+        known += [judge.trial(earlier.policy)] if earlier else []
+        trials, self.progress = [*known, on_graph], Progress.AIMLESS
+        if shows_a_preference(steps):
+            # In many dimensions the graph's policy is mostly noise, and a poor one to start from.
+            first = best_of(trials) if known else judge.trial(blank)
+            goes_on = earlier and first.policy is earlier.policy
+            effort = _FROM_NOTHING
+            if earlier and not cautious:
+                effort = Effort() if earlier.progress is Progress.IMPROVING else _ONCE_SETTLED
+            search = PolicyIteration(simulator, judge, space, min(2 * self._stride, _MAX_HOLD), rng)
+            guess = (
+                earlier.values if earlier and goes_on and earlier.values else self.value_function
+            )
+            found, self.value_function = search.improve(first, guess, effort)
+            trials += found
+            self.progress = (
+                Progress.SETTLED
+                if goes_on and not best_of(trials).beats(first)
+                else Progress.IMPROVING
+            )
+            self.progress = Progress.PERFECT if judge.is_perfect(best_of(trials)) else self.progress
+        self._best = self._caution.safest(trials[0], trials[1:]) if cautious else best_of(trials)
+        self.policy, self.expected_return = self._best.policy, self._best.value
+        regression = getattr(self.policy, "regression", None)
+        self.basis_size = len(space.eigenvalues) + (len(regression.products) if regression else 0)
+
+    def guide(self, steps: Steps, rng: np.random.Generator) -> Guide:
+        """Return the graph's model and the policy, which hold until the next plan."""
+        model, cells = self._model, self._dynamics.cells
+        tries = np.where(model.rewards > -np.inf, 0.0, np.inf)
+        probes = self._task.actions.nearest_probes(steps.actions)
+        np.add.at(tries, (cells.extension.vertices(steps.rows), probes), 1 / model.stride)
+        policy = None if self.progress is Progress.AIMLESS else self.policy
+        return Guide(
+            model, tries, math.inf, policy, _PATIENCE * self._best.length, cells, self.progress
+        )
+
+    def model_error(self, steps: Steps) -> float:
+        """Return the mean over the columns of a drawn step's miss, as a share of the real move."""
+        draws = self._task.planning_rng(steps).random(len(steps.rows))
+        drawn = self._dynamics.step(steps.rows, steps.actions, draws).rows
+        misses, moves = (
+            np.abs(steps.next_rows - rows).mean(axis=0) for rows in (drawn, steps.rows)
+        )
+        moved = moves > 0
+        return float(np.minimum(misses[moved] / moves[moved], 1).sum() / max(moved.sum(), 1))
+
+    def values(self) -> LinearQ:
+        """Return the policy itself for a box, and otherwise its returns in the plain model."""
+        task, policy = self._task, self.policy
+        if isinstance(policy, LinearQ):
+            return policy
+        assert isinstance(policy, Function)
+        if isinstance(task.actions, BoxActions):
+            return linear_values([policy], task.codec)
+        plain, rng = Simulator(self._dynamics, task.gamma), task.planning_rng(self._steps)
+        may_change = (
+            not self._cautious and policy.table is None and self.progress is not Progress.PERFECT
+        )
+        return linear_values(
+            action_values(policy, plain, self._steps, self._stride, rng, may_change), task.codec
+        )
+
+    def for_reward(self, reward: Reward, gamma: float) -> LinearQ:
+        """Plan again in the same dynamics."""
+        steps = self._steps._replace(rewards=reward(self._steps.next_rows))
+        dynamics = replace(self._dynamics, given_reward=reward)
+        return InterpolatedPlan(
+            replace(self._task, gamma=gamma), steps, dynamics, None, False
+        ).values()
+
+    @cached_property
+    def map(self) -> Map:
+        """The moves that real steps have made."""
+        return map_of(self._dynamics, self._stride, self._task.planning_rng(self._steps))
+
+    def vouches_for(self, policy: Policy) -> bool:
+        """Ask the model, within the log's range of actions."""
+        return self._caution.vouches_for(policy)
+
+    @cached_property
+    def _caution(self) -> Caution:
+        return Caution(self._task, self._steps, self._simulator, self.representation)

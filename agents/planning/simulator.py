@@ -1,0 +1,89 @@
+"""Rollouts in the learned dynamics."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.arrays import FloatArray
+from ..experience import Steps
+from ..models.dynamics import Dynamics
+
+Policy: TypeAlias = Callable[[FloatArray], FloatArray]
+"""Gives a batch of rows the outputs from which `Actions.choose` takes an action."""
+
+Controller: TypeAlias = Callable[[FloatArray, int], NDArray[Any]]
+"""Gives the actions for a batch of rows at one step of a rollout."""
+
+_SOFTNESS = 2.0
+_BAD_STEPS = 0.1  # Being lost is like earning this quantile of the rewards for ever.
+_DEAD = 1e-3
+
+
+class Rollouts(NamedTuple):
+    """Where each rollout stands, what it has earned, and the discounted chance that it goes on."""
+
+    rows: FloatArray
+    returns: FloatArray
+    discounts: FloatArray
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """Episodes in `dynamics`. An ending scales the later rewards down, and so adds no noise.
+
+    Attributes:
+        gamma: the discount.
+        softness: blurs the edge of termination, which leaves a margin.
+        risk: the chance of getting lost in a step, for each unit of `Outcome.strays`.
+        loss: the value of being lost.
+    """
+
+    dynamics: Dynamics
+    gamma: float
+    softness: float = 1.0
+    risk: float = 0.0
+    loss: float = 0.0
+
+    def follow(self, policy: Policy) -> Controller:
+        """Return the controller that takes the policy's choice among the actions on offer."""
+        choose, offered = self.dynamics.actions.choose, self.dynamics.offered
+        return lambda rows, _: choose(policy(rows), offered(rows))
+
+    def run(
+        self,
+        rows: FloatArray,
+        controller: Controller,
+        draws: FloatArray,
+        path: list[Rollouts] | None = None,
+    ) -> Rollouts:
+        """Take a step for each row of `draws`, and append each stage to `path` if it is given.
+
+        `draws` holds numbers in [0, 1). If it is narrower than the batch it is repeated, so that
+        copies of the same starts meet the same noise.
+        """
+        now = Rollouts(rows, np.zeros(len(rows)), np.ones(len(rows)))
+        for step, own in enumerate(np.tile(draws, len(rows) // draws.shape[1])):
+            if path is not None:
+                path.append(now)
+            outcome = self.dynamics.step(now.rows, controller(now.rows, step), own, self.softness)
+            onward = self.gamma * (1 - outcome.endings)
+            lost = onward * np.minimum(self.risk * outcome.strays, 1)
+            returns = now.returns + now.discounts * (outcome.rewards + lost * self.loss)
+            now = Rollouts(outcome.rows, returns, now.discounts * (onward - lost))
+            if now.discounts.max() < _DEAD:
+                break
+        return now
+
+
+def pessimistic(dynamics: Dynamics, steps: Steps, gamma: float) -> Simulator:
+    """Return the simulator to plan in, where leaving the range of the data risks a loss."""
+    ended = steps.terminated
+    bad = np.quantile(np.where(ended, 0, steps.rewards), _BAD_STEPS) / (1 - gamma)
+    loss = min(bad, steps.rewards[ended].min(initial=0))
+    # A blurred edge keeps a margin from an ending that is a loss, but would fake one that gains.
+    staying = steps.rewards[~ended | ended.all()].mean() / (1 - gamma)
+    softness = _SOFTNESS if (steps.rewards[ended] < staying).any() else 1.0
+    return Simulator(dynamics, gamma, softness, 1.0, loss)

@@ -1,0 +1,44 @@
+"""An agent's fields in a file, and the way from earlier formats."""
+
+import numpy as np
+
+from ..bases.kinds import basis_from_state
+from ..bases.protocol import BaseBasis, Basis
+from ..core.archive import State
+
+
+def basis_to_state(basis: Basis) -> State | None:
+    """Describe a built-in basis. Any other would need pickle, and is left out."""
+    if isinstance(basis, BaseBasis) and type(basis).__module__.startswith("eigenrl."):
+        return basis.to_state()
+    return None
+
+
+def restore_basis(state: State | None, own: Basis | None) -> Basis:
+    """Rebuild the basis of `basis_to_state`, or take the user's `own` where it was left out."""
+    if state is not None:
+        return basis_from_state(state)
+    if own is None:
+        raise ValueError("its basis is of your own class; pass that basis, fitted, as basis=")
+    return own
+
+
+def migrate(state: State) -> State:
+    """Return an agent's state in the current format.
+
+    Format 1 had no masks and no history. Its values are kept as they are, and become the policy
+    from which the next plan starts.
+    """
+    if "history" in state:
+        return state
+    steps = state["steps"]
+    offered = np.ones((len(steps["rows"]), state["spaces"][1]["n"]), dtype=bool)
+    return {
+        **state,
+        "steps": {**steps, "offered": offered, "next_offered": offered},
+        # Those values may have been a little behind the steps, but are what the agent did.
+        "solved_at": len(offered) if state["values"] else 0,
+        "entropy": state["generators"][0]["state"]["inc"] % 2**31,
+        "history": [],
+        "from_log": False,
+    }

@@ -1,0 +1,76 @@
+"""What an agent and its way of learning share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from gymnasium.spaces import Dict
+
+from ..bases.graphs.builders import StateGraph
+from ..core.arrays import FloatArray
+from ..core.spaces import ObservationCodec
+from .actions import Actions
+from .experience import Experience, Steps
+
+Spectrum: TypeAlias = Callable[[StateGraph, int, Any], tuple[FloatArray, FloatArray]]
+"""Gives `k` functions on a graph's vertices, as `laplacian_eigenpairs` does with `normalized`."""
+
+
+class GoalColumns(NamedTuple):
+    """Where a goal environment's rows hold `achieved_goal` and `desired_goal`."""
+
+    achieved: slice
+    desired: slice
+
+
+@dataclass(frozen=True)
+class Task:
+    """The problem, and the experience of it. `rng` draws the choices made while acting."""
+
+    codec: ObservationCodec
+    actions: Actions
+    gamma: float
+    rng: np.random.Generator
+    entropy: int
+    experience: Experience
+    spectrum: Spectrum
+    has_own_basis: bool = False
+
+    def planning_rng(self, steps: Steps) -> np.random.Generator:
+        """Return a stream that depends only on how many `steps` there are, not on who asks when."""
+        return np.random.default_rng([self.entropy, len(steps.rows)])
+
+    @cached_property
+    def goal(self) -> GoalColumns | None:
+        """The goal's columns, if the observations are those of Gymnasium's goal environments."""
+        space = self.codec.space
+        keys = {"observation", "achieved_goal", "desired_goal"}
+        if self.has_own_basis or not (isinstance(space, Dict) and set(space) == keys):
+            return None
+        ends = np.cumsum([0, *(ObservationCodec(part).size for part in space.values())]).tolist()
+        columns = dict(zip(space, map(slice, ends, ends[1:]), strict=True))
+        return GoalColumns(columns["achieved_goal"], columns["desired_goal"])
+
+    def hide_goal(self, rows: FloatArray) -> FloatArray:
+        """Return one row or a batch with the same desired goal throughout, which is no state."""
+        if self.goal is None:
+            return rows
+        hidden = rows.copy()
+        hidden[..., self.goal.desired] = rows[..., self.goal.achieved]
+        return hidden
+
+    def steps(self) -> Steps:
+        """Return the experience to plan on. That of a goal environment serves every goal."""
+        steps = self.experience.steps
+        if self.goal is None:
+            return steps
+        arrived = steps.terminated & (steps.rewards > steps.rewards.min())
+        return steps._replace(
+            rows=self.hide_goal(steps.rows),
+            next_rows=self.hide_goal(steps.next_rows),
+            rewards=np.zeros(len(arrived)),
+            terminated=steps.terminated & ~arrived,
+            truncated=steps.truncated | arrived,
+        )

@@ -1,0 +1,107 @@
+"""An extension that stays on its own side of a wall."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from ...core.archive import State
+from ...core.arrays import FloatArray, IntArray
+from ...core.checks import check_finite
+from ...core.compiled import vectorized
+from ...core.spaces import ObservationCodec
+from .tree import Tree, find_leaves
+from .vertices import rows_like
+
+
+@dataclass(frozen=True, eq=False)
+class CellMean:
+    """Shepard's inverse-distance mean, over the landmarks that may be used in a row's cell.
+
+    Attributes:
+        states: (vertices, size) rows: one landmark in each cell.
+        scale: multiplies each column's differences before distances are taken.
+        tree: its leaves are the cells.
+        neighbors: (vertices, count) landmarks for each cell, its own first; -1 fills a row up.
+    """
+
+    states: FloatArray
+    scale: FloatArray
+    tree: Tree
+    neighbors: IntArray
+
+    def vertices(self, rows: FloatArray) -> IntArray:
+        """Return the cell of each row."""
+        return find_leaves(*self.tree, rows_like(self.states, rows))
+
+    def interpolate(self, table: FloatArray, rows: FloatArray) -> FloatArray:
+        """Return the weighted mean of the rows of `table` around each row."""
+        return _mean(*self._weigh(rows), np.ascontiguousarray(table, dtype=np.float64))
+
+    def weights(self, rows: FloatArray) -> sparse.csr_array:
+        """Return the (batch, vertices) matrix by which `interpolate` multiplies a table."""
+        vertices, weights = self._weigh(rows)
+        starts = np.arange(len(rows) + 1, dtype=np.int32) * vertices.shape[1]
+        parts = weights.ravel(), vertices.ravel(), starts
+        return sparse.csr_array(parts, shape=(len(rows), len(self.states)))
+
+    def _weigh(self, rows: FloatArray) -> tuple[Any, FloatArray]:
+        rows = rows_like(self.states, rows)
+        return _weigh(self.states, self.scale, self.neighbors, find_leaves(*self.tree, rows), rows)
+
+    def to_state(self) -> State:
+        """Return what `from_state` needs."""
+        return {**vars(self), "tree": self.tree._asdict()}
+
+    @classmethod
+    def from_state(cls, state: State, codec: ObservationCodec) -> Self:
+        """Rebuild a saved extension, refusing indices that compiled code could not follow."""
+        states = check_finite("states", state["states"]).reshape(-1, codec.size)
+        scale = check_finite("scale", state["scale"]).reshape(codec.size)
+        tree, neighbors, n = Tree(**state["tree"]), state["neighbors"], len(states)
+        nodes = np.arange(2 * n - 1)
+        inner = (tree.children > nodes) & (tree.children < nodes[-1])
+        sound = (
+            all(field.shape == nodes.shape for field in tree)
+            and (inner | (tree.children < 0) & (tree.children >= -n)).all()
+            and np.isin(tree.columns, range(codec.size)).all()
+            and np.array_equal(neighbors[:, 0], np.arange(n))
+            and np.isin(neighbors, range(-1, n)).all()
+        )
+        if not sound:
+            raise ValueError("its cells are malformed")
+        return cls(states, scale, tree, neighbors)
+
+
+@vectorized
+def _weigh(
+    states: FloatArray, scale: FloatArray, neighbors: IntArray, cells: IntArray, rows: FloatArray
+) -> tuple[Any, FloatArray]:
+    vertices = np.zeros((len(rows), neighbors.shape[1]), np.int32)
+    weights = np.zeros(vertices.shape)
+    for i, cell in enumerate(cells):
+        total = 0.0
+        for place in range(neighbors.shape[1]):
+            vertex = neighbors[cell, place]
+            if vertex >= 0:
+                square = 1e-12
+                for column in range(len(scale)):
+                    square += ((rows[i, column] - states[vertex, column]) * scale[column]) ** 2
+                vertices[i, place] = vertex
+                weights[i, place] = 1 / min(square, 1e30) ** 2
+                total += weights[i, place]
+        for place in range(neighbors.shape[1]):
+            weights[i, place] /= total
+    return vertices, weights
+
+
+@vectorized
+def _mean(vertices: Any, weights: FloatArray, table: FloatArray) -> FloatArray:
+    values = np.zeros((len(vertices), table.shape[1]))
+    for i in range(len(vertices)):
+        for place in range(vertices.shape[1]):
+            vertex, weight = vertices[i, place], weights[i, place]
+            for column in range(table.shape[1]):
+                values[i, column] += weight * table[vertex, column]
+    return values

@@ -1,0 +1,1 @@
+"""Products of functions of single columns, which reach states that no graph covers."""

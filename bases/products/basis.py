@@ -1,0 +1,87 @@
+"""The basis that `RPI` builds: Laplacian eigenvectors, with their products over columns."""
+
+import dataclasses
+
+import numpy as np
+
+from ...core.archive import State
+from ...core.arrays import FloatArray
+from ...core.checks import check_finite, check_memory
+from ...core.spaces import ObservationCodec
+from ..graphs.builders import StateGraph
+from ..laplacian_basis import LaplacianBasis
+from .terms import DEGREE, Factors, Products
+
+
+@dataclasses.dataclass(eq=False)
+class ProductBasis(LaplacianBasis):
+    """The features of `RPI`, in three groups.
+
+    First come the smoothest eigenvectors of the state graph. Then come the products that the values
+    were found to need, whose factors are columns, eigenvectors of a column's own graph, and the
+    eigenvectors above. Last, where the values are too rough for these, comes a plain table: one
+    feature for each vertex. `fit` starts again, with eigenvectors alone.
+
+    Attributes:
+        eigenvalues_: one for each feature of the first group.
+        products_: the second group, or None.
+        has_table_: whether there is a third.
+    """
+
+    def _adopt(self, graph: StateGraph, eigenvalues: FloatArray, features: FloatArray) -> None:
+        self.n_features = len(eigenvalues)
+        super()._adopt(graph, eigenvalues, features)
+        self.extend(None, has_table=False)
+
+    def extend(self, products: Products | None, has_table: bool) -> None:
+        """Set the groups that follow the eigenvectors."""
+        self.products_, self.has_table_ = products, has_table
+        self.n_smooth_ = len(self.eigenvalues_) + len(products or ())
+        self.n_features = self.n_smooth_ + has_table * len(self.features_)
+
+    def smooth_features(self, rows: FloatArray) -> FloatArray:
+        """Return the first two groups at checked rows."""
+        eigenvectors = super()._features(rows)
+        if self.products_ is None:
+            return eigenvectors
+        products = self.products_.features(np.concatenate([rows, eigenvectors], axis=1))
+        return np.concatenate([eigenvectors, products], axis=1)
+
+    def _features(self, rows: FloatArray) -> FloatArray:
+        check_memory("these features", 8 * len(rows) * self.n_features, "use smaller batches")
+        groups = [self.smooth_features(rows)]
+        if self.has_table_:
+            groups.append(self.graph_.extension.weights(rows).toarray())  # type: ignore[attr-defined]
+        return np.hstack(groups)
+
+    def _title(self, feature: int) -> str:
+        return super()._title(feature) if feature < len(self.eigenvalues_) else f"feature {feature}"
+
+    def _fitted_state(self) -> State:
+        products = self.products_ and {
+            "factors": self.products_.factors._asdict(),
+            "terms": self.products_.terms,
+        }
+        return {**super()._fitted_state(), "products": products, "has_table": self.has_table_}
+
+    def _restore(self, state: State, codec: ObservationCodec) -> None:
+        super()._restore(state, codec)
+        size = codec.size + len(self.eigenvalues_)
+        products = state["products"] and _checked_products(state["products"], size)
+        self.extend(products, bool(state["has_table"]))
+
+
+def _checked_products(state: State, size: int) -> Products:
+    """Rebuild saved products, refusing shapes and indices that compiled code could not follow."""
+    factors, terms = Factors(**state["factors"]), state["terms"]
+    count, width = factors.knots.shape
+    shapes = [(size,), (size,), (count,), (count, 2), (count, width), (count, width), (count,)]
+    sound = (
+        [check_finite("factors", field).shape for field in factors] == shapes
+        and terms.shape[1:] == (DEGREE,)
+        and np.isin(terms, range(count)).all()
+        and np.isin(factors.columns, range(size)).all()
+    )
+    if not sound:
+        raise ValueError("its products are malformed")
+    return Products(factors, terms)
