@@ -88,18 +88,16 @@ class Ensemble:
     def _fit(self, log: Log, inputs: FloatArray, blocks: IntArray) -> None:
         """Find each model's weights, and its residual on every logged step."""
         targets = _targets(log)
-        going = ~log.terminated  # The state after a termination may be a stand-in.
-        shown = going if going.any() else ~going
+        # A step that terminates may pay a prize, which would spoil the fit, and the state after it
+        # may be a stand-in. Its residual holds the prize, and is borrowed along with the ending.
+        usual = log.terminated if log.terminated.all() else ~log.terminated
         self._hinges = adapted_hinges(
-            inputs[shown], targets[shown], blocks[shown], N_MODELS, self._rng
+            inputs[usual], targets[usual], blocks[usual], N_MODELS, self._rng
         )
         fits = []
-        for model, seen in enumerate(self._seen):
+        for model, seen in enumerate(self._seen & usual):
             features = self._hinges(inputs[None], slice(model, model + 1))[0]
             weights = ridge(features[seen], targets[seen], blocks[seen])
-            if not going.all():
-                own = seen & going
-                weights[:, 1:] = ridge(features[own], targets[own, 1:], blocks[own])
             fits.append((weights, targets - features @ weights))
         self._weights, self._residuals = map(np.array, zip(*fits, strict=True))
 

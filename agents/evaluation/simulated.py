@@ -12,7 +12,7 @@ from .logs import Log, RowPolicy
 
 _STEPS = 4_000  # Simulated in each model. More lower the noise, and ask the policy more often.
 _LEAST_RUNS = 2  # In each model, however little a late step counts.
-_TAIL = 0.02  # The discount's weight that is left when the runs stop, and is extrapolated.
+_TAIL = 0.004  # The discount's weight that is left when the runs stop, and is extrapolated.
 _LONGEST = 5_000  # Steps after which the runs stop, whatever weight is left.
 _LEAST_COVERAGE = 0.5  # Higher bounds fewer policies; lower trusts the models further.
 _MARGIN = 0.2  # Of a column's logged range: how far past it a run may go by ordinary chance.
@@ -78,9 +78,10 @@ def _run(
     alive: BoolArray = np.ones(starts.shape, dtype=bool)
     escaped: BoolArray = np.zeros(starts.shape, dtype=bool)
     sums = np.zeros((len(_Sums._fields) - 1, N_MODELS))
+    lately = np.zeros_like(sums)
     weight = 1.0
     cost = 0
-    for _ in range(_LONGEST):
+    for time in range(_LONGEST):
         # Later steps count for less, so fewer runs are spent on them.
         n_runs = max(math.ceil(starts.shape[1] * weight), _LEAST_RUNS)
         alive, escaped, states = alive[:, :n_runs], escaped[:, :n_runs], states[:, :n_runs]
@@ -90,6 +91,7 @@ def _run(
         step = ensemble.step(states, actions)
         means = (_terms(log, step) * alive).mean(axis=2)
         sums += weight * means
+        lately += (means - lately) * max(1 - gamma, 1 / (time + 1))
         weight *= gamma
         cost += n_runs
         alive = alive & ~log.terminated[step.borrowed]
@@ -98,7 +100,7 @@ def _run(
         if weight < _TAIL or not alive.any():
             break
     if alive.any():
-        sums += weight / (1 - gamma) * means
+        sums += weight / (1 - gamma) * lately
     return _Sums._make([*sums, escaped.mean(axis=1)]), cost
 
 
