@@ -101,7 +101,12 @@ def _classifier(space: Representation, steps: Steps) -> Regression:
         fits.append(
             (
                 loss + 2 * weights.size,
-                Regression(products, weights.astype(np.float32), np.zeros(1), np.ones(1)),
+                Regression(
+                    products,
+                    weights.astype(np.float32),
+                    np.zeros(labels.shape[1]),
+                    np.ones(labels.shape[1]),
+                ),
             )
         )
     return min(fits, key=lambda fit: fit[0])[1]
