@@ -14,7 +14,8 @@ from ..states.cells import Cells
 _DISCOUNT = 0.98  # For each step of the way to something new.
 _DOUBT = 0.03  # The chance that a pair which was tried once still holds a surprise.
 _PRECISION = 1e-3
-_LEAST_RATE = 0.5  # Surprises get used up, so old outcomes must soon be forgotten.
+_RATE = 0.1  # The least weight of a new outcome. Surprises get used up, so old ones must fade.
+_RAREST = 0.03
 _WIDTH = 1.5  # Landmark spacings over which a step counts as evidence.
 _BEYOND = 2.0  # Landmark spacings from which a state is off the map.
 
@@ -30,13 +31,7 @@ class Coverage:
     def __init__(self, guide: Guide, starts: FloatArray) -> None:
         model, self._cells = guide.model, guide.cells
         self._extension, self._discount = model.extension, _DISCOUNT**model.stride
-        self._near = (
-            _nearness(guide.cells)
-            if guide.cells
-            else sparse.eye_array(len(guide.tries), format="csr")
-        )
-        offered = guide.tries < np.inf
-        self._evidence = np.where(offered, self._near.T @ np.where(offered, guide.tries, 0), np.inf)
+        self._evidence, self._near = _evidence(guide)
         surprises, moves = _surprise(self._evidence), model.transitions
         calm = with_entries(moves, moves.data * (1 - surprises.ravel())[entry_rows(moves)])
         endings = 1 - model.onward(np.ones(len(surprises)))
@@ -73,7 +68,7 @@ class Coverage:
             near = slice(*self._near.indptr[vertex : vertex + 2])
             self._evidence[self._near.indices[near], probe] += self._near.data[near]
             onward = self._restart if terminated else self._values(next_vertex).max()
-            rate = max(1 / self._evidence[vertex, probe], _LEAST_RATE)
+            rate = _RATE if self._cells else max(1 / self._evidence[vertex, probe], 0.5)
             self._onward[vertex, probe] += rate * (onward - self._onward[vertex, probe])
 
     def _values(self, vertex: int) -> FloatArray:
@@ -81,6 +76,18 @@ class Coverage:
             return np.ones(self._evidence.shape[1])
         surprises = _surprise(self._evidence[vertex])
         return np.asarray(surprises + (1 - surprises) * self._discount * self._onward[vertex])
+
+
+def _evidence(guide: Guide) -> tuple[FloatArray, sparse.csr_array]:
+    """Return each pair's evidence, and what a try at each vertex adds to that of the others."""
+    if not guide.cells:
+        return guide.tries.copy(), sparse.eye_array(len(guide.tries), format="csr")
+    near, offered = _nearness(guide.cells), guide.tries < np.inf
+    evidence = near.T @ np.where(offered, guide.tries, 0)
+    evidence += evidence.mean(axis=1, keepdims=True)
+    # Cells are made as fine as the data allow, so only the rarest count as tried just once.
+    unit = np.quantile(evidence, _RAREST) + 1e-3
+    return np.where(offered, evidence / unit, np.inf), near / unit
 
 
 def _nearness(cells: Cells) -> sparse.csr_array:

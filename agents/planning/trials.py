@@ -62,7 +62,12 @@ class Judge:
         self.starts = steps.rows[np.resize(rng.permutation(firsts), EPISODES)]
         longest = np.diff(np.r_[firsts, len(steps.rows)]).max()
         horizon = min(2 * longest, MAX_HORIZON) if steps.truncated.any() else MAX_HORIZON
+        self._negligible = _TIE * 5 * float(np.abs(steps.rewards).mean())
         self._draws = rng.random((horizon, EPISODES))
+
+    def has_gained(self, trial: Trial, earlier: Trial) -> bool:
+        """Tell whether `trial` beats `earlier` by enough to matter, even with scores near 0."""
+        return trial.beats(earlier) and trial.score > earlier.score + self._negligible * trial.length
 
     def is_perfect(self, trial: Trial) -> bool:
         """Tell whether no policy could do better, since this one always earns the most."""
