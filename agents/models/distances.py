@@ -40,7 +40,7 @@ def find_distances(
     gaps = np.array(
         [(a, b, -1, -1) for b, a in combinations([-1, *columns], 2)], dtype=np.int64
     ).reshape(-1, 4)
-    known = np.column_stack([np.ones(len(rows)), next_rows, codes, np.square(codes)])
+    known = np.column_stack([np.ones(len(rows)), rows, next_rows, codes, np.square(codes)])
     found = gaps[:0]
     while len(gaps) and len(found) < _MAX_DISTANCES and len(rows) > 3 * known.shape[1]:
         axes, spreads, _ = np.linalg.svd(

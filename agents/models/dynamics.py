@@ -28,6 +28,7 @@ from .regression import Regression, Selection, quadratic_terms, regress
 _MAX_STEPS = 150_000  # For the cells and the noise.
 _MAX_SAMPLE, _MAX_NUMBERS = 12_000, 120_000  # For the regressions: steps, and steps times columns.
 _REWARD, _FINAL, _MASK = Selection(rounds=5), Selection(rounds=1, limit=12), Selection(penalty=10.0)
+_HOPE = 0.02  # How far a reward may exceed the best that was seen, as a share of their range.
 _ENDING_RIDGE = 1e-3
 _MARGIN = 0.5  # How far a simulation may go beyond the data, as a share of their range.
 
@@ -177,7 +178,7 @@ def fit_dynamics(task: Task, steps: Steps, rng: np.random.Generator) -> Dynamics
     inputs = np.hstack([steps.next_rows, codes, steps.rows, moves, *gaps])
     factors = hinge_factors(inputs)
     terms = np.r_[quadratic_terms(size + codes.shape[1]), single_factors(inputs.shape[1] + 1)]
-    spread = np.ptp(rewards[ongoing]) / 4
+    spread = np.ptp(rewards[ongoing])
     return Dynamics(
         actions,
         motion.trend,
@@ -191,7 +192,7 @@ def fit_dynamics(task: Task, steps: Steps, rng: np.random.Generator) -> Dynamics
         classify(factors, inputs, ended, quadratic_terms(size), _ENDING_RIDGE),
         regress(factors, inputs[ongoing], rewards[ongoing], terms, _REWARD),
         regress(factors, inputs[ended], rewards[ended], terms, _FINAL) if ended.any() else None,
-        (rewards[ongoing].min() - 4 * spread, rewards[ongoing].max() + spread),
+        (rewards[ongoing].min() - spread, rewards[ongoing].max() + _HOPE * spread),
         (rewards[ended].min(), rewards[ended].max()) if ended.any() else (0.0, 0.0),
         None if steps.offered.all() else _fit_mask(steps),
     )

@@ -75,7 +75,7 @@ class InterpolatedPlan(Plan):
             trials += found
             self.progress = (
                 Progress.SETTLED
-                if goes_on and not judge.has_gained(best_of(trials), first)
+                if earlier and not judge.has_gained(best_of(trials), known[-1])
                 else Progress.IMPROVING
             )
             self.progress = Progress.PERFECT if judge.is_perfect(best_of(trials)) else self.progress

@@ -67,7 +67,9 @@ class Judge:
 
     def has_gained(self, trial: Trial, earlier: Trial) -> bool:
         """Tell whether `trial` beats `earlier` by enough to matter, even with scores near 0."""
-        return trial.beats(earlier) and trial.score > earlier.score + self._negligible * trial.length
+        return (
+            trial.beats(earlier) and trial.score > earlier.score + self._negligible * trial.length
+        )
 
     def is_perfect(self, trial: Trial) -> bool:
         """Tell whether no policy could do better, since this one always earns the most."""

@@ -19,7 +19,7 @@ _LEAST_STOPS = 3
 _MOVES_PER_CELL = 6
 _BEHIND = 2.0  # Spacings. A wall this far behind a landmark may still cut through its cell.
 _MARGIN = 1.0  # Spacings by which a crossing must be nearer than a stop. It seals the corners.
-_LEAKY = 0.25
+_LEAKY = 0.5  # Passes for each stop, from which the stops are taken for chance.
 _SLACK = 1e-6
 
 
@@ -69,18 +69,29 @@ def find_walls(
                     spacing,
                 )
                 begins, aimed, ended = (sign * each[:, column] for each in (starts, aims, ends))
-                walls[:, side, column] = _confirmed(bounds, cells, begins, aimed, ended, stopped[:, column])
+                walls[:, side, column] = _confirmed(
+                    bounds, cells, begins, aimed, ended, stopped[:, column]
+                )
     return np.asarray(walls * OUTWARD)
 
 
 def _confirmed(
-    bounds: FloatArray, cells: IntArray, starts: FloatArray, aims: FloatArray, ends: FloatArray, stopped: BoolArray
+    bounds: FloatArray,
+    cells: IntArray,
+    starts: FloatArray,
+    aims: FloatArray,
+    ends: FloatArray,
+    stopped: BoolArray,
 ) -> FloatArray:
     """Drop all the `bounds` if steps often pass them: what looked like stops was then chance."""
     ahead = bounds[cells]
     facing = (starts <= ahead) & (aims > ahead)
     passes = np.count_nonzero(facing & ~stopped & (ends > ahead))
-    return bounds if passes <= _LEAKY * np.count_nonzero(facing) else np.full(len(bounds), np.inf)
+    return (
+        bounds
+        if passes <= _LEAKY * np.count_nonzero(facing & stopped)
+        else np.full(len(bounds), np.inf)
+    )
 
 
 def _few(steps: IntArray, cells: IntArray, count: int) -> IntArray:
