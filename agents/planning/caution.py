@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from ...core.arrays import FloatArray
 from ..experience import Steps
-from ..models.dynamics import fit_dynamics
+from ..models.dynamics import Dynamics, fit_dynamics
 from ..task import Task
 from .cloning import clone_behaviour
 from .representation import Representation
@@ -16,21 +14,29 @@ from .simulator import Policy, Simulator
 from .trials import Judge, Trial, best_of
 
 _UNSUPPORTED = 0.02  # The share of a policy's steps that may lie beyond the log's actions.
+# Stricter tests give up small gains, and looser ones follow the model's errors.
 _STANDARD_ERRORS = 2.0
 _LEAST_GAIN = 0.01
 
 
 class Caution:
-    """Keeps to a clone of the logged behaviour, unless another policy is shown to be better.
+    """Safe policy improvement: keep to a clone of the log, unless another is shown to be better.
 
-    That policy must stay within the log's range of actions, and beat the clone in the model of the
-    whole log and in those of each half.
+    That policy must stay within the log's range of actions, and beat the logged behaviour in the
+    model of the whole log and in those of each half.
+
+    Args:
+        task: the problem.
+        steps: the log.
+        simulator: its pessimistic model.
+        space: the representation, to which the clone adds its own factors.
     """
 
     def __init__(
         self, task: Task, steps: Steps, simulator: Simulator, space: Representation
     ) -> None:
         self._task, self._steps, self._simulator = task, steps, simulator
+        self._rng = task.planning_rng(steps)
         self._behaviour = clone_behaviour(steps, task.actions, space)
         self.clone = self._behaviour.clone
 
@@ -39,31 +45,30 @@ class Caution:
         best, n = best_of([*filter(self._is_supported, others), clone]), len(self._steps.rows)
         if best is clone or n < 2:
             return clone
-        rng = self._task.planning_rng(self._steps)
+        whole = self._simulator.dynamics
+        # Where chance is much of the behaviour, its usual action alone is nothing to fall back on.
+        if self._verdict(self.clone, whole) < 0:
+            return best
         halves = self._steps.select(slice(n // 2)), self._steps.select(slice(n // 2, None))
-        for dynamics in (
-            self._simulator.dynamics,
-            *(fit_dynamics(self._task, half, rng) for half in halves),
-        ):
-            judge = Judge(replace(self._simulator, dynamics=dynamics), self._steps, rng)
-            gains = judge.trial(best.policy).returns - judge.trial(clone.policy).returns
-            doubt = _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
-            if gains.mean() <= doubt + _LEAST_GAIN * abs(clone.score):
-                return clone
-        return best
+        models = whole, *(fit_dynamics(self._task, half, self._rng) for half in halves)
+        return best if all(self._verdict(best.policy, each) > 0 for each in models) else clone
 
     def vouches_for(self, policy: Policy) -> bool:
-        """Compare `policy` with the clone, when that strays as often as the log did."""
-        rng, usual = self._task.planning_rng(self._steps), self._simulator.follow(self.clone)
+        """Tell whether `policy` is within the log's range, and does no worse in the model."""
+        trial = Judge(self._simulator, self._steps, self._rng).trial(policy)
+        return self._is_supported(trial) and self._verdict(policy, self._simulator.dynamics) >= 0
 
-        def imitate(rows: FloatArray, step: int) -> Any:
-            actions, drawn = usual(rows, step), rng.random(len(rows)) < self._behaviour.randomness
-            actions[drawn] = rng.choice(self._steps.actions, drawn.sum())
-            return actions
-
-        judge = Judge(self._simulator, self._steps, rng)
-        trial = judge.trial(policy)
-        return self._is_supported(trial) and not judge.trials([self.clone], imitate)[0].beats(trial)
+    def _verdict(self, policy: Policy, dynamics: Dynamics) -> int:
+        """Return 1 if `policy` is clearly better than the logged behaviour, -1 if worse, or 0."""
+        judge = Judge(replace(self._simulator, dynamics=dynamics), self._steps, self._rng)
+        (logged,) = judge.trials(
+            [self.clone],
+            lambda rows, _: self._behaviour.imitate(rows, dynamics.offered(rows), self._rng),
+        )
+        gains = judge.trial(policy).returns - logged.returns
+        doubt = _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
+        is_clear = abs(gains.mean()) > doubt + _LEAST_GAIN * abs(logged.score)
+        return int(np.sign(gains.mean()) * is_clear)
 
     def _is_supported(self, trial: Trial) -> bool:
         offered = self._simulator.dynamics.offered(trial.states)

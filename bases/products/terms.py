@@ -28,6 +28,7 @@ class Factors(NamedTuple):
         knots: (count, width) places of the bends.
         bends: (count, width) changes of slope.
         curved: (count,) flags of those that are not linear in the observation.
+        normals: (switches, k) weights of a row's first k numbers. The sums are its last columns.
     """
 
     centre: FloatArray
@@ -37,6 +38,7 @@ class Factors(NamedTuple):
     knots: NDArray[np.float32]
     bends: NDArray[np.float32]
     curved: BoolArray
+    normals: FloatArray = np.empty((0, 0))
 
 
 class Products:
@@ -62,7 +64,33 @@ class Products:
 
     def combine(self, rows: FloatArray, weights: NDArray[np.float32]) -> FloatArray:
         """Return `features(rows) @ weights`, without holding the features."""
+        if len(normals := self.factors.normals):
+            rows = np.hstack([rows, rows[:, : normals.shape[1]] @ normals.T])
         return _evaluate(rows, weights, *self._arguments).T
+
+
+def with_switches(factors: Factors, normals: FloatArray, thresholds: FloatArray) -> Factors:
+    """Add two factors for each plane, which are 1 on either side of it and 0 on the other.
+
+    Args:
+        factors: some that have no switches yet.
+        normals: (switches, k) the planes' normals, such that `row @ normal` varies by about 1.
+        thresholds: (switches,) the value of that product on each plane.
+    """
+    count = len(normals)
+    # Magnified so, a column is clipped almost everywhere, and a line in it is a step.
+    lines = np.tile(np.array([[0.5, 0.5 / _FAR], [0.5, -0.5 / _FAR]], np.float32), (count, 1))
+    straight = (0, 2 * count), (0, 0)
+    return Factors(
+        np.r_[factors.centre, thresholds],
+        np.r_[factors.scale, np.full(count, _FAR**3)],
+        np.r_[factors.columns, len(factors.centre) + np.arange(count).repeat(2)],
+        np.r_[factors.lines, lines],
+        np.pad(factors.knots, straight),
+        np.pad(factors.bends, straight),
+        np.pad(factors.curved, straight[0], constant_values=True),
+        normals,
+    )
 
 
 def single_factors(count: int) -> IntArray:
