@@ -64,6 +64,7 @@ class CellMean:
         inner = (tree.children > nodes) & (tree.children < nodes[-1])
         sound = (
             all(field.shape == nodes.shape for field in tree)
+            and np.result_type(tree.columns, tree.children, neighbors).kind == "i"
             and (inner | (tree.children < 0) & (tree.children >= -n)).all()
             and np.isin(tree.columns, range(codec.size)).all()
             and np.array_equal(neighbors[:, 0], np.arange(n))

@@ -1,4 +1,4 @@
-"""A smooth extension from landmarks that is exact for linear functions."""
+"""The extension of agents with continuous states, in files of format 1."""
 
 from typing import Any, NamedTuple, Self
 
@@ -49,18 +49,10 @@ class SmoothKernel:
         gram += (1e-3 * np.trace(gram) / size or 1.0) * np.eye(size)
         self._slopes = np.linalg.solve(gram, points.T)
 
-    def coefficients(self, table: FloatArray) -> FloatArray:
-        """Return the (vertices + size, m) array by which to multiply `design`."""
-        slopes = self._slopes @ table
-        return np.concatenate([table - self._points @ slopes, slopes])
-
-    def design(self, rows: FloatArray) -> tuple[NDArray[np.float32], FloatArray]:
-        """Return each row's kernel weights and coordinates, and the weights' sum before scaling."""
-        return _design(*self.frame, rows_like(self.states, rows))
-
     def interpolate(self, table: FloatArray, rows: FloatArray) -> FloatArray:
         """Carry a (vertices, m) `table` over to `rows`."""
-        coefficients = np.ascontiguousarray(self.coefficients(table).T)
+        slopes = self._slopes @ table
+        coefficients = np.ascontiguousarray(np.r_[table - self._points @ slopes, slopes].T)
         return _combine(*self.frame, rows_like(self.states, rows), coefficients)
 
     def to_state(self) -> State:
@@ -75,7 +67,7 @@ class SmoothKernel:
 
 
 @vectorized
-def bump(square: Any) -> Any:
+def _bump(square: Any) -> Any:
     """Return (1 + `square` / 16)⁻⁸, which is like exp(−`square` / 2) but suits SIMD."""
     value = max(np.float32(16) / (np.float32(16) + square), np.float32(1e-4))  # No underflow.
     value *= value
@@ -83,14 +75,9 @@ def bump(square: Any) -> Any:
     return value * value
 
 
-def bump_distances(heights: FloatArray) -> FloatArray:
-    """Return the distances, in kernel widths, at which `bump` has these `heights`."""
-    return np.asarray(np.sqrt(16 * np.maximum(heights**-0.125 - 1, 0)))
-
-
 @vectorized
-def fill_design(centre: Any, metric: Any, columns: Any, row: Any, out: Any) -> float:
-    """Fill `out` with one row of `SmoothKernel.design`, and return the weights' sum."""
+def _fill_design(centre: Any, metric: Any, columns: Any, row: Any, out: Any) -> None:
+    """Fill `out` with the kernel weights of `row`, followed by its coordinates."""
     size, n = columns.shape
     for j in range(n):
         out[j] = 0
@@ -103,21 +90,11 @@ def fill_design(centre: Any, metric: Any, columns: Any, row: Any, out: Any) -> f
             out[j] += (columns[axis, j] - coordinate) * (columns[axis, j] - coordinate)
     density = np.float32(0)
     for j in range(n):
-        out[j] = bump(out[j])
+        out[j] = _bump(out[j])
         density += out[j]
     share = np.float32(1) / density
     for j in range(n):
         out[j] *= share
-    return float(density)
-
-
-@vectorized
-def _design(centre: Any, metric: Any, columns: Any, rows: Any) -> tuple[Any, FloatArray]:
-    design = np.empty((len(rows), columns.shape[1] + len(centre)), dtype=np.float32)
-    densities = np.empty(len(rows))
-    for i in range(len(rows)):
-        densities[i] = fill_design(centre, metric, columns, rows[i], design[i])
-    return design, densities
 
 
 @vectorized
@@ -125,7 +102,7 @@ def _combine(centre: Any, metric: Any, columns: Any, rows: Any, coefficients: An
     values = np.empty((len(rows), len(coefficients)))
     design = np.empty(coefficients.shape[1], dtype=np.float32)
     for i in range(len(rows)):
-        fill_design(centre, metric, columns, rows[i], design)
+        _fill_design(centre, metric, columns, rows[i], design)
         for column in range(len(coefficients)):
             total = 0.0
             for j in range(len(design)):

@@ -81,6 +81,7 @@ def _checked_products(state: State, size: int) -> Products:
     sound = (
         [check_finite("factors", field).shape for field in factors] == [*shapes, normals]
         and terms.shape[1:] == (DEGREE,)
+        and np.result_type(terms, factors.columns).kind == "i"
         and np.isin(terms, range(count)).all()
         and np.isin(factors.columns, range(size)).all()
     )
