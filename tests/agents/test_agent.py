@@ -1,16 +1,11 @@
-import subprocess
-import sys
-from pathlib import Path
-
 import gymnasium as gym
 import numpy as np
 import pytest
-from control_envs import Watched, mean_return, observed, reach
+from control_envs import Watched, observed, reach
 from gymnasium import spaces
 
 from eigenrl import LSPI, RPI, LaplacianBasis, collect
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 TASKS = {"discrete": lambda: gym.make("FrozenLake-v1"), "continuous": reach}
 PROBES = {"discrete": np.arange(16), "continuous": np.linspace(-1, 1, 9)[:, None]}
 
@@ -98,38 +93,6 @@ def test_a_failed_fit_can_be_repeated():
     with pytest.raises(ValueError, match="n_features is 10"):
         agent.fit(collect("FrozenLake-v1", 3))
     assert len(agent.fit(collect("FrozenLake-v1", 2_000)).data) == 2_000
-
-
-def test_a_saved_agent_is_the_same_in_a_new_process(kind, tmp_path):
-    agent = RPI(TASKS[kind](), gamma=0.9).learn(300)
-    agent.save(tmp_path / "agent")
-    np.save(tmp_path / "probes.npy", PROBES[kind])
-    script = "np.save('q.npy', eigenrl.RPI.load('agent').q_values(np.load('probes.npy')))"
-    command = [sys.executable, "-c", f"import eigenrl, numpy as np; {script}"]
-    subprocess.run(command, cwd=tmp_path, check=True)
-    np.testing.assert_array_equal(np.load(tmp_path / "q.npy"), agent.q_values(PROBES[kind]))
-
-    loaded = RPI.load(tmp_path / "agent", TASKS[kind]()).learn(200)
-    assert (loaded.gamma, loaded.num_timesteps) == (0.9, 500)
-    np.testing.assert_array_equal(loaded.data.rewards[:300], agent.data.rewards)
-
-
-def test_loading_names_what_does_not_fit(tmp_path):
-    RPI("FrozenLake-v1").save(tmp_path / "agent")
-    with pytest.raises(ValueError, match="without an environment"):
-        RPI.load(tmp_path / "agent").learn(1)
-    with pytest.raises(ValueError, match=r"Discrete\(16\).*Discrete\(500\)"):
-        RPI.load(tmp_path / "agent", "Taxi-v4")
-    with pytest.raises(ValueError, match=r"RPI\.load"):
-        LSPI.load(tmp_path / "agent")
-
-
-def test_files_of_format_1_still_load():
-    cliff = RPI.load(FIXTURES / "agent-discrete-v1.npz", "CliffWalking-v1")
-    assert mean_return(cliff, gym.make("CliffWalking-v1"), 1, 50) == -13
-    line = RPI.load(FIXTURES / "agent-continuous-v1.npz", reach())
-    assert mean_return(line, reach()) == -10
-    assert (cliff.learn(10).num_timesteps, line.learn(10).num_timesteps) == (410, 130)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from eigenrl.agents.models.regression import Selection, quadratic_terms, regress
+from eigenrl.bases.products.factors import hinge_factors
+
+
+def fit(rows, targets, trust=None, **selection):
+    terms = quadratic_terms(rows.shape[1])
+    return regress(hinge_factors(rows), rows, targets, terms, Selection(**selection), trust)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 999), st.integers(1, 4))
+def test_the_chosen_terms_get_their_least_squares_weights(seed, size):
+    rng = np.random.default_rng(seed)
+    rows, trust = rng.normal(size=(200, size)), rng.uniform(0.1, 2, 200)
+    targets = np.sin(rows @ rng.normal(size=(size, 1))) + rng.normal(0, 0.1, (200, 1))
+    regression = fit(rows, targets, trust)
+    features, root = regression.products.features(rows), np.sqrt(trust)[:, None]
+    weights = np.linalg.lstsq(features * root, targets * root)[0]
+    np.testing.assert_allclose(regression(rows), features @ weights, atol=2e-3)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1.0, 1e30])
+def test_a_sparse_target_is_found_exactly_and_extrapolates(scale):
+    def truth(x):
+        return scale * np.c_[2 * x[:, 0] - x[:, 3] + 5, x[:, 1] * x[:, 2], np.full(len(x), 7.0)]
+
+    rows = np.random.default_rng(0).normal(size=(300, 5))
+    regression = fit(rows, truth(rows))
+    assert len(regression.products) <= 6
+    np.testing.assert_allclose(regression(5 * rows) / scale, truth(5 * rows) / scale, atol=0.05)
+
+
+def test_products_of_three_columns_are_grown():
+    rows, others = np.random.default_rng(0).uniform(0, 1, (2, 400, 3))
+    regression = fit(rows, rows.prod(axis=1, keepdims=True))
+    np.testing.assert_allclose(regression(others)[:, 0], others.prod(axis=1), atol=0.02)
+
+
+def test_noise_is_not_fitted():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(500, 3))
+    assert fit(rows, rng.normal(size=(500, 1)), penalty=12.0)(rows).std() < 0.1
+
+
+def test_two_regressions_add_up():
+    rows = np.random.default_rng(0).normal(size=(100, 2))
+    first, second = fit(rows, np.abs(rows) + 1), fit(rows, 100 * rows**2)
+    total = first(rows) - 0.5 * second(rows)
+    np.testing.assert_allclose(first.plus(second, -0.5)(rows), total, atol=1e-3)

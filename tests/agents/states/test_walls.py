@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+
+from eigenrl.agents.states.walls import find_walls
+
+
+def test_a_one_way_wall_is_found_with_its_door():
+    """Steps to the right stop at x = 0.5, except above y = 0.7. Steps to the left all pass."""
+    rng = np.random.default_rng(0)
+    starts = rng.random((8_000, 2))
+    aims = starts + rng.choice([-0.06, 0.06], (8_000, 1)) * [1, 0]
+    held = (starts[:, 0] < 0.5) & (aims[:, 0] > 0.5) & (starts[:, 1] < 0.7)
+    ends, stopped = np.where(held[:, None], starts, aims), np.c_[held, np.zeros_like(held)]
+    landmarks = (np.indices((20, 20)).reshape(2, -1).T + 0.5) / 20
+    cells = (starts * 20).astype(int) @ [20, 1]
+    walls = find_walls(starts, ends, aims, stopped, cells, landmarks, 0.05).reshape(20, 20, 2, 2)
+    rightwards = walls[9, :, 1, 0]
+    assert rightwards[:14] == pytest.approx(0.5, abs=0.04)
+    assert (rightwards[17:] == np.inf).all()
+    assert (walls[:, :, 0] == -np.inf).all()
+    assert (walls[:, :, 1, 1] == np.inf).all()
