@@ -112,7 +112,13 @@ class NoisyInvertedPendulum(Simulator):
     def step_many(
         self, states: States, actions: IntArray, rng: np.random.Generator
     ) -> tuple[States, FloatArray, BoolArray]:
-        """Step a batch of states."""
+        """Step a batch of states.
+
+        Args:
+            states: (batch, 2) angles and velocities.
+            actions: one for each, counted from 0.
+            rng: draws the noise in the force.
+        """
         uniform = rng.random(len(states))
         angle, velocity = self.physics.advance(states[:, 0], states[:, 1], actions, uniform, np)
         after = np.empty_like(states)

@@ -127,7 +127,13 @@ class TabularEnv(Simulator):
     def step_many(
         self, states: States, actions: IntArray, rng: np.random.Generator
     ) -> tuple[States, FloatArray, BoolArray]:
-        """Step a batch of states."""
+        """Step a batch of states.
+
+        Args:
+            states: (batch,) numbers of states.
+            actions: one for each, counted from 0.
+            rng: draws the outcomes.
+        """
         table = self._outcomes
         drawn = table.draw_many(states * table.n_actions + actions, rng)
         successors = table.successors.take(drawn).astype(np.int64)

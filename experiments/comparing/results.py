@@ -18,9 +18,13 @@ _RESAMPLES = 2000
 
 @dataclass(frozen=True)
 class Comparison:
-    """Learning curves on `env`: `curves[agent, seed]` lists `(steps, seconds, score)` points.
+    """The learning curves of `compare`.
 
-    A score is a mean return, and seconds are CPU time on one thread.
+    Attributes:
+        env: the environment's name.
+        curves: for each `(agent, seed)`, its `(steps, seconds, score)` points. A score is a mean
+            return, and seconds are CPU time on one thread.
+        threshold: the score that counts as solving the task, if there is one.
     """
 
     env: str
