@@ -21,8 +21,8 @@ class Actor(Protocol):
     def act(self, row: FloatArray, offered: BoolArray | None, first: bool) -> Any:
         """Choose an action; `first` marks the start of an episode."""
 
-    def observe(self, next_row: FloatArray, terminated: bool) -> bool:
-        """Note the step just added to the experience, and return True to ask for a reset."""
+    def wants_reset(self) -> bool:
+        """Tell whether to cut the episode after the step just taken."""
 
 
 class RandomActor:
@@ -35,7 +35,7 @@ class RandomActor:
         """Draw an action."""
         return self._task.actions.random(self._task.rng, offered)
 
-    def observe(self, next_row: FloatArray, terminated: bool) -> bool:
+    def wants_reset(self) -> bool:
         """Never ask for a reset."""
         return False
 
@@ -73,8 +73,7 @@ class Player:
             raise ValueError(f"the environment gave a reward of {reward}, which is not finite")
         flags = [True if mask is None else mask for mask in (offered, self._offered)]
         task.experience.append(row, action, reward, next_row, terminated, truncated, *flags)
-        restart = actor.observe(task.hide_goal(next_row), bool(terminated))
-        if not (restart or terminated or truncated):
+        if not (actor.wants_reset() or terminated or truncated):
             self._row = next_row
         return StepReport(taken, observation, reward, terminated, truncated, info, first)
 

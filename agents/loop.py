@@ -62,9 +62,9 @@ class Loop:
             self._guide_due = n + guide.steps
         return self._explorer.act(row, offered, first)
 
-    def observe(self, next_row: FloatArray, terminated: bool) -> bool:
-        """Note the step just added to the experience, and return True to ask for a reset."""
-        return self._explorer.observe(next_row, terminated)
+    def wants_reset(self) -> bool:
+        """Tell whether to cut the episode after the step just taken."""
+        return self._explorer.wants_reset()
 
     def adopt(self, plan: Plan) -> None:
         """Explore by `plan` from now on."""

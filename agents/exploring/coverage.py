@@ -14,14 +14,15 @@ from ..states.cells import Cells
 _DISCOUNT = 0.98  # For each step of the way to something new.
 _DOUBT = 0.03  # The chance that a pair which was tried once still holds a surprise.
 _PRECISION = 1e-3
-_RATE = 0.1  # The least weight of a new outcome. Surprises get used up, so old ones must fade.
+_WEAR = 0.97  # Each use discounts a pair, lest the explorer keep at a way that the model has wrong.
+_LEAST_PERIOD, _PAIRS_PER_PROBE = 32, 100  # The values are solved again after this many probes.
 _RAREST = 0.03
 _WIDTH = 1.5  # Landmark spacings over which a step counts as evidence.
 _BEYOND = 2.0  # Landmark spacings from which a state is off the map.
 
 
 class Coverage:
-    """Values are chances of a surprise. They follow each step by Q-learning until the next model.
+    """Values are chances of a surprise. They are solved again as the surprises get used up.
 
     Args:
         guide: the model on the graph, and what was tried there.
@@ -29,23 +30,19 @@ class Coverage:
     """
 
     def __init__(self, guide: Guide, starts: FloatArray) -> None:
-        model, self._cells = guide.model, guide.cells
-        self._extension, self._discount = model.extension, _DISCOUNT**model.stride
+        self._model, self._cells = guide.model, guide.cells
+        self._discount = _DISCOUNT**guide.model.stride
         self._evidence, self._near = _evidence(guide)
-        surprises, moves = _surprise(self._evidence), model.transitions
-        calm = with_entries(moves, moves.data * (1 - surprises.ravel())[entry_rows(moves)])
-        endings = 1 - model.onward(np.ones(len(surprises)))
-        first = model.extension.vertices(starts)
-        search = replace(model, transitions=calm, rewards=surprises)
-        values = search.solve(_DISCOUNT, _PRECISION).max(axis=1)
-        self._restart = float(values[first].mean())
-        rewards = surprises + (1 - surprises) * endings * self._discount * self._restart
-        values = replace(search, rewards=rewards).solve(_DISCOUNT, _PRECISION, values).max(axis=1)
-        self._onward = model.onward(values) + endings * self._restart
+        self._wear = np.ones(guide.tries.shape)
+        self._endings = 1 - guide.model.onward(np.ones(len(guide.tries)))
+        self._starts = guide.model.extension.vertices(starts)
+        self._values, self._due = np.zeros(len(guide.tries)), 0
+        self._solve()
+        self._solve()  # The first knew nothing of what the starts are worth.
 
     def vertex(self, row: FloatArray) -> int:
         """Return the vertex of a state, or -1 if the model does not know it."""
-        vertex = int(self._extension.vertices(row[None])[0])
+        vertex = int(self._model.extension.vertices(row[None])[0])
         if cells := self._cells:
             gap = (row - cells.extension.states[vertex]) * cells.extension.scale
             return vertex if gap @ gap < (_BEYOND * cells.spacing) ** 2 else -1
@@ -58,24 +55,34 @@ class Coverage:
         )
 
     def choose(self, vertex: int, offered: BoolArray | None, rng: np.random.Generator) -> int:
-        """Return the probe that leads soonest to a surprise."""
-        values = self._values(vertex) * (1 + 1e-6 * rng.random(self._evidence.shape[1])) + 1e-300
-        return int((values if offered is None else values * offered).argmax())
-
-    def update(self, vertex: int, probe: int, next_vertex: int, terminated: bool) -> None:
-        """Take in the outcome of a probe."""
-        if vertex >= 0:
-            near = slice(*self._near.indptr[vertex : vertex + 2])
-            self._evidence[self._near.indices[near], probe] += self._near.data[near]
-            onward = self._restart if terminated else self._values(next_vertex).max()
-            rate = _RATE if self._cells else max(1 / self._evidence[vertex, probe], 0.5)
-            self._onward[vertex, probe] += rate * (onward - self._onward[vertex, probe])
-
-    def _values(self, vertex: int) -> FloatArray:
+        """Return the probe that leads soonest to a surprise, and count it as tried."""
+        odds = 1 + 1e-6 * rng.random(self._wear.shape[1])
+        odds = odds if offered is None else odds * offered
         if vertex < 0:
-            return np.ones(self._evidence.shape[1])
+            return int(odds.argmax())
+        if self._due <= 0:
+            self._solve()
         surprises = _surprise(self._evidence[vertex])
-        return np.asarray(surprises + (1 - surprises) * self._discount * self._onward[vertex])
+        onward = (1 - surprises) * self._wear[vertex] * self._discount * self._onward[vertex]
+        probe = int((odds * (surprises + onward + 1e-300)).argmax())
+        near = slice(*self._near.indptr[vertex : vertex + 2])
+        self._evidence[self._near.indices[near], probe] += self._near.data[near]
+        self._wear[vertex, probe] *= _WEAR
+        self._due -= 1
+        return probe
+
+    def _solve(self) -> None:
+        model, surprises = self._model, _surprise(self._evidence)
+        calm, moves = (1 - surprises) * self._wear, model.transitions
+        restarts = self._endings * self._values[self._starts].mean()
+        search = replace(
+            model,
+            transitions=with_entries(moves, moves.data * calm.ravel()[entry_rows(moves)]),
+            rewards=surprises + calm * self._discount * restarts,
+        )
+        self._values = search.solve(_DISCOUNT, _PRECISION, self._values).max(axis=1)
+        self._onward = model.onward(self._values) + restarts
+        self._due = max(_LEAST_PERIOD, calm.size // _PAIRS_PER_PROBE)
 
 
 def _evidence(guide: Guide) -> tuple[FloatArray, sparse.csr_array]:

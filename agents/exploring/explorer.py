@@ -28,7 +28,7 @@ class Explorer:
         self._task = task
         self._guide: Guide | None = None
         self._coverage: Coverage | None = None
-        self._began_at = self._held = self._vertex = self._probe = 0
+        self._began_at = self._held = self._probe = 0
         self._is_covering = True
         self._noise = self._owed = 0.0
 
@@ -54,21 +54,17 @@ class Explorer:
             if guide.policy and not self._is_covering and not coverage.has_untried(row):
                 chosen = actions.choose(guide.policy(row[None])[0], offered)
                 return actions.perturb(chosen, self._noise, rng, offered) if guide.cells else chosen
-            self._vertex, self._held = coverage.vertex(row), guide.model.stride
+            vertex, self._held = coverage.vertex(row), guide.model.stride
             # Beyond the map nothing is known, and keeping on gets further than dithering.
-            if not (self._vertex < 0 and guide.cells and may_go_on and rng.random() < _PERSISTENCE):
-                self._probe = coverage.choose(self._vertex, offered, rng)
+            if not (vertex < 0 and guide.cells and may_go_on and rng.random() < _PERSISTENCE):
+                self._probe = coverage.choose(vertex, offered, rng)
         self._owed -= guide.policy is not None
         probe = actions.probes[self._probe]
         return actions.perturb(probe, _NOISE, rng) if isinstance(actions, BoxActions) else probe
 
-    def observe(self, next_row: FloatArray, terminated: bool) -> bool:
-        """Note the step just taken, and return True to ask for a reset."""
-        if self._held and self._coverage:
-            self._held -= 1
-            if terminated or not self._held:
-                arrived = self._coverage.vertex(next_row)
-                self._coverage.update(self._vertex, self._probe, arrived, terminated)
+    def wants_reset(self) -> bool:
+        """Note that a step was taken, and tell whether to cut the episode there."""
+        self._held = max(self._held - 1, 0)
         guide, length = self._guide, len(self._task.experience) - self._began_at
         self._is_covering |= guide is not None and length > guide.patience
         episodes = _EPISODES if guide and guide.policy else _AIMLESS_EPISODES

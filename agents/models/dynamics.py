@@ -29,6 +29,7 @@ _MAX_STEPS = 150_000  # For the cells and the noise.
 _MAX_SAMPLE, _MAX_NUMBERS = 12_000, 120_000  # For the regressions: steps, and steps times columns.
 _REWARD, _FINAL, _MASK = Selection(rounds=5), Selection(rounds=1, limit=12), Selection(penalty=10.0)
 _HOPE = 0.02  # How far a reward may exceed the best that was seen, as a share of their range.
+_SHARP = 0.25  # The softness that suits endings which the state mostly determines.
 _ENDING_RIDGE = 1e-3
 _MARGIN = 0.5  # How far a simulation may go beyond the data, as a share of their range.
 
@@ -74,6 +75,7 @@ class Dynamics:
     invariants: Invariants
     sides: IntArray
     ending: Regression
+    sharpest: float
     ongoing_reward: Regression
     final_reward: Regression | None
     reward_range: tuple[float, float]
@@ -179,6 +181,7 @@ def fit_dynamics(task: Task, steps: Steps, rng: np.random.Generator) -> Dynamics
     factors = hinge_factors(inputs)
     terms = np.r_[quadratic_terms(size + codes.shape[1]), single_factors(inputs.shape[1] + 1)]
     spread = np.ptp(rewards[ongoing])
+    ending = classify(factors, inputs, ended, quadratic_terms(size), _ENDING_RIDGE)
     return Dynamics(
         actions,
         motion.trend,
@@ -189,7 +192,8 @@ def fit_dynamics(task: Task, steps: Steps, rng: np.random.Generator) -> Dynamics
         seen,
         find_invariants(states, ~seen.whole, np.abs(moves).max(axis=0) > 0),
         sides,
-        classify(factors, inputs, ended, quadratic_terms(size), _ENDING_RIDGE),
+        ending,
+        _SHARP if np.abs(expit(ending(inputs)[:, 0]) - ended).sum() < ended.sum() else 1.0,
         regress(factors, inputs[ongoing], rewards[ongoing], terms, _REWARD),
         regress(factors, inputs[ended], rewards[ended], terms, _FINAL) if ended.any() else None,
         (rewards[ongoing].min() - spread, rewards[ongoing].max() + _HOPE * spread),

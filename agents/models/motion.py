@@ -9,7 +9,7 @@ from ...core.arrays import BoolArray, FloatArray, IntArray
 from .regression import Regression, Selection, quadratic_terms, regress
 
 _STIFF, _FINE = Selection(rounds=0, penalty=50.0), Selection(rounds=2)
-_OUTLYING = 4.0  # Times the usual error, beyond which a step is a bounce or a jump.
+_OUTLYING = 5.5  # Times the median error, beyond which a step is a bounce or a jump.
 _JUMP = 3.0  # Times the longest usual move.
 _NEGLIGIBLE = 0.02  # Of a column's mean move.
 
@@ -50,7 +50,7 @@ def fit_motion(
     def judge(trend: Regression) -> tuple[FloatArray, FloatArray]:
         """Return the errors that count as outlying, and each step's weight."""
         misses = np.abs(targets - trend(rows))
-        usual = np.quantile(misses, 0.7, axis=0, weights=shares, method="inverted_cdf")
+        usual = np.quantile(misses, 0.5, axis=0, weights=shares, method="inverted_cdf")
         outlying = _OUTLYING * (usual + negligible) + 1e-300
         return outlying, 1 / (1 + np.minimum(misses / outlying, 1e3).max(axis=1) ** 2)
 

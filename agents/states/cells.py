@@ -13,7 +13,7 @@ from ...bases.graphs.weights import edge_weights
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.compiled import compiled
 from ..experience import Steps
-from .walls import OUTWARD, find_walls, nearest
+from .walls import OUTWARD, Attempts, find_walls, nearest
 
 _CELLS = 12  # Times the square root of the steps. Finer cells plan better, but know less each.
 _MAX_CELLS = 4096
@@ -83,7 +83,9 @@ def build_cells(
     links = edge_weights(sources, targets, n)
     spacing = float(np.median(distances[:, min(2, k - 1)])) or 1.0
     begins, ends = ((rows - landmarks[0]) * scale for rows in (steps.rows, walked))
-    walls = find_walls(begins, ends, begins + aims * scale, stopped, sources, points, spacing)
+    walls = find_walls(
+        Attempts(begins, ends, begins + aims * scale, stopped, sources), points, spacing
+    )
     walls = landmarks[0] + walls / np.where(scale > 0, scale, 1)
     ahead = np.where(OUTWARD * walls >= OUTWARD * landmarks[:, None], walls, OUTWARD * np.inf)
     extension = within(CellMean(landmarks, scale, tree, neighbors), ahead)
