@@ -82,7 +82,10 @@ class ValuePolicy(BasePolicy):
                 "list some as actions=, or use estimate_value"
             )
         rows, single = self._rows(observations)
-        return self._outputs(rows)[0] if single else self._outputs(rows)
+        return self._action_values(rows)[0] if single else self._action_values(rows)
+
+    def _action_values(self, rows: FloatArray) -> FloatArray:
+        return self._outputs(rows)
 
 
 class RewardPolicy(ValuePolicy):

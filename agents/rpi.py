@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,14 +17,14 @@ from ..core.arrays import FloatArray
 from ..core.checks import check_count, check_finite, check_fraction
 from ..core.spaces import ObservationCodec
 from .agent import Agent
-from .goals.options import Option
+from .goals.desired import DesiredGoals
+from .goals.options import Option, eigenoptions
 from .goals.reaching import GoalPolicy
+from .goals.targets import as_goal
 from .lspi import distinct_edges, lspi_weights, with_pessimism
-from .planning.plan import Plan
+from .planning.plan import Plan, shows_a_preference
 from .policies import RewardPolicy
 from .values import LinearQ, as_observations, features_of
-
-_MAX_GOALS = 256  # The policies that are kept for a goal environment's goals.
 
 
 class _LeastSquares(Agent):
@@ -88,7 +88,7 @@ class RPI(_LeastSquares):
         actions: ArrayLike | None = None,
     ) -> None:
         super().__init__(env, basis, gamma, seed, recipe, actions)
-        self._goals: dict[bytes, GoalPolicy] = {}
+        self._desired: DesiredGoals | None = None
 
     def for_goal(self, goal: Any, radius: float | None = None) -> GoalPolicy:
         """Return a policy that goes to the observation `goal`, taking no further step.
@@ -115,7 +115,7 @@ class RPI(_LeastSquares):
             radius: as in `for_goal`.
         """
         rows, single = self._rows(observations)
-        steps = self._goal_policy(goal, radius).steps(self._task.hide_goal(rows))
+        steps = self._goal_policy(goal, radius).steps(rows)
         return np.asarray(steps[0]) if single else steps
 
     def for_reward(
@@ -146,73 +146,48 @@ class RPI(_LeastSquares):
 
     def options(self, k: int) -> list[Option]:
         """Return `k` eigenoptions: up and down the smoothest eigenvectors that vary."""
-        count, plan = check_count("k", k), self._fresh_plan()
-        model, graph = plan.map.model, plan.representation.graph
-        if count > 2 * (most := len(model.rewards) - 1):
-            raise ValueError(
-                f"k is {count}, but a graph of {most + 1} states has {2 * most} options"
-            )
-        vectors = self.spectrum(graph, (count + 3) // 2, "random_walk")[1]
-        heights = [sign * vector for vector in vectors.T[1:] for sign in (1, -1)]
-        return [Option(self._task, self._noise, model, each) for each in heights[:count]]
-
-    def q_values(self, observations: Any) -> FloatArray:
-        """Return the (batch, n_actions) expected discounted returns, or (n_actions,) for one.
-
-        They are `basis.transform(observations) @ weights`, and zero before any learning.
-        """
-        if self._task.goal:
-            raise ValueError("in a goal environment the agent knows steps_to, but not q_values")
-        return super().q_values(observations)
+        return eigenoptions(self._task, self._noise, check_count("k", k), self._fresh_plan())
 
     def _solve(self) -> LinearQ:
         codec = self._task.codec
-        self._goals = {}
+        self._desired = None
         if self.recipe == "paper":
             return self._lspi(
                 _paper_basis(codec) if self._given is None else self._given,
                 True,
                 paper_ridge(codec),
             )
-        return (
-            self._current_plan().values()
-            if self._given is None
-            else self._lspi(self._given, True, None)
-        )
+        if self._given is not None:
+            return self._lspi(self._given, True, None)
+        plan = self._current_plan()
+        if not shows_a_preference(self._task.steps()):
+            _ = plan.map  # With nothing to earn, goals come next, and the first should be quick.
+        return plan.values()
 
     def _fresh_plan(self) -> Plan:
         self._refresh()
         return self._current_plan()
 
     def _goal_policy(self, goal: Any, radius: float | None) -> GoalPolicy:
-        task, columns = self._task, slice(None)
-        if radius is not None and not float(check_finite("radius", radius)) >= 0:
-            raise ValueError(f"radius must be at least 0, not {radius}")
-        if task.goal:
-            columns = task.goal.achieved
-            part = goal["achieved_goal"] if isinstance(goal, Mapping) else np.ravel(goal)
-            row = ObservationCodec(task.codec.space["achieved_goal"], "goal").row(part)  # type: ignore[index]
-        else:
-            row = task.codec.row(goal)
-        return GoalPolicy(task, self._noise, self._fresh_plan().map, row, radius, columns)
+        target = as_goal(self._task, goal, radius)
+        return GoalPolicy(self._task, self._noise, self._fresh_plan().map, target)
 
-    def _outputs(self, rows: FloatArray) -> FloatArray:
-        """In a goal environment, ask the policy of each row's desired goal."""
+    def _desired_goals(self) -> DesiredGoals | None:
+        """Return the policy for a goal environment, if this is one and there is experience."""
         task = self._task
         if not (task.goal and len(task.experience)):
-            return super()._outputs(rows)
-        plan, outputs = self._fresh_plan(), np.empty((len(rows), task.actions.width))
-        for index, row in enumerate(rows):
-            goal = row[task.goal.desired]
-            policy = self._goals.pop(goal.tobytes(), None)
-            policy = policy or GoalPolicy(
-                task, self._noise, plan.map, goal.copy(), None, task.goal.achieved
-            )
-            self._goals[goal.tobytes()] = policy
-            outputs[index] = policy._outputs(row[None])[0]
-        for key in list(self._goals)[:-_MAX_GOALS]:
-            del self._goals[key]
-        return outputs
+            return None
+        graph = self._fresh_plan().map
+        self._desired = self._desired or DesiredGoals(task, self._noise, graph, task.goal)
+        return self._desired
+
+    def _outputs(self, rows: FloatArray) -> FloatArray:
+        desired = self._desired_goals()
+        return desired.outputs(rows) if desired else super()._outputs(rows)
+
+    def _action_values(self, rows: FloatArray) -> FloatArray:
+        desired = self._desired_goals()
+        return desired.q_values(rows) if desired else super()._outputs(rows)
 
 
 class LSPI(_LeastSquares):

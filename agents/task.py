@@ -19,10 +19,11 @@ Spectrum: TypeAlias = Callable[[StateGraph, int, Any], tuple[FloatArray, FloatAr
 
 
 class GoalColumns(NamedTuple):
-    """Where a goal environment's rows hold `achieved_goal` and `desired_goal`."""
+    """Where a goal environment's rows hold `achieved_goal` and `desired_goal`, and their codec."""
 
     achieved: slice
     desired: slice
+    codec: ObservationCodec
 
 
 @dataclass(frozen=True)
@@ -51,14 +52,15 @@ class Task:
             return None
         ends = np.cumsum([0, *(ObservationCodec(part).size for part in space.values())]).tolist()
         columns = dict(zip(space, map(slice, ends, ends[1:]), strict=True))
-        return GoalColumns(columns["achieved_goal"], columns["desired_goal"])
+        codec = ObservationCodec(space["achieved_goal"], "goal")
+        return GoalColumns(columns["achieved_goal"], columns["desired_goal"], codec)
 
     def hide_goal(self, rows: FloatArray) -> FloatArray:
         """Return one row or a batch with the same desired goal throughout, which is no state."""
-        if self.goal is None:
+        if self.goal is None or not len(self.experience):
             return rows
         hidden = rows.copy()
-        hidden[..., self.goal.desired] = rows[..., self.goal.achieved]
+        hidden[..., self.goal.desired] = self.experience.steps.rows[0, self.goal.desired]
         return hidden
 
     def steps(self) -> Steps:
@@ -66,7 +68,9 @@ class Task:
         steps = self.experience.steps
         if self.goal is None:
             return steps
-        arrived = steps.terminated & (steps.rewards > steps.rewards.min())
+        # An ending that pays more than any other step is an arrival, which is no fact of the place.
+        usual = steps.rewards[~steps.terminated].max(initial=steps.rewards.min())
+        arrived = steps.terminated & (steps.rewards > usual)
         return steps._replace(
             rows=self.hide_goal(steps.rows),
             next_rows=self.hide_goal(steps.next_rows),

@@ -14,6 +14,7 @@ from ...envs.actions import action_index
 from ...envs.data.masks import MaskReader
 from ...envs.making import as_env
 from ..models.graph_model import GraphModel
+from ..planning.plan import Plan
 from ..policies import BasePolicy
 from ..task import Task
 
@@ -50,6 +51,16 @@ class Option(BasePolicy):
     def _outputs(self, rows: FloatArray) -> FloatArray:
         q = self._extension.interpolate(self._q, self._task.hide_goal(rows))
         return self._task.actions.outputs(q)
+
+
+def eigenoptions(task: Task, noise: np.random.Generator, count: int, plan: Plan) -> list[Option]:
+    """Return options that go up and down each eigenvector in turn, but for the constant one."""
+    model = plan.map.model
+    if count > (most := 2 * len(model.rewards) - 2):
+        raise ValueError(f"k is {count}, but the graph of the experience has only {most} options")
+    vectors = task.spectrum(plan.representation.graph, (count + 3) // 2, "random_walk")[1]
+    heights = [sign * vector for vector in vectors.T[1:] for sign in (1, -1)]
+    return [Option(task, noise, model, each) for each in heights[:count]]
 
 
 class OptionEnv(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):

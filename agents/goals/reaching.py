@@ -6,26 +6,31 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.linalg import splu
 
-from ...bases.graphs.weights import with_entries
-from ...core.arrays import FloatArray
+from ...bases.graphs.weights import entry_rows, with_entries
+from ...core.arrays import FloatArray, IntArray
 from ..models.maps import Map
-from ..planning.simulator import Rollouts, Simulator
+from ..models.terrain import Stage, Terrain
 from ..policies import BasePolicy
 from ..task import Task
+from .targets import Goal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_PATIENCE = 0.999  # The discount: a chance of a tenth of never arriving weighs like 100 more steps.
-_PRECISION = 1e-7
-_HOPELESS = 1e-5
-_OFF_THE_MAP = 3.0  # Landmark spacings beyond which nothing is known of a goal.
-_LOOKAHEAD, _COPIES = 6, 3
+_HORIZON = 1000  # One chance in this many of never arriving weighs like a step more.
+_EXACT, _ROUGH = 1e-7, 1e-3  # The precision for counted states, and for cells.
+_DOUBT = 8.0  # The steps that it costs to bump or stray by a usual move. More makes detours.
+_LOOKAHEAD = 6, 12  # The fewest and most steps. More get past errors in the values, but take time.
+_COPIES = 4
+_HASTE = 0.3  # The share of its costs that the lookahead pays. At 1, going on would gain nothing.
 
 
 class GoalPolicy(BasePolicy):
-    """What `RPI.for_goal` returns: it maximizes the chance of arriving, and then the speed.
+    """What `RPI.for_goal` returns: it puts the chance of arriving first, and then the speed.
 
     Chance stays chance, since this solves the graph's model rather than finding a shortest path.
     Between the vertices, the policy looks a few steps ahead in the learned dynamics.
@@ -34,121 +39,140 @@ class GoalPolicy(BasePolicy):
         is_known: whether the experience has come near the goal at all.
     """
 
-    def __init__(
-        self,
-        task: Task,
-        noise: np.random.Generator,
-        graph: Map,
-        goal: FloatArray,
-        radius: float | None,
-        columns: slice = slice(None),
-    ) -> None:
+    def __init__(self, task: Task, noise: np.random.Generator, graph: Map, goal: Goal) -> None:
         super().__init__(task, noise)
-        self._model, self._dynamics = model, dynamics = graph
-        self._goal, self._columns, self._radius = goal, columns, radius or 0.0
-        states = model.extension.states
-        self._targets = self._distances(states) <= self._radius
-        payoffs = np.ones(len(states))
-        if dynamics:
-            gaps = self._gaps(states)
-            if gaps.min() < _OFF_THE_MAP:
-                self._targets |= self._cells_at_goal(gaps)
-            payoffs = self._closeness(states)
-        self.is_known = bool(self._targets.any())
+        model, terrain, doubts = graph
+        targets = goal.holds(model.extension.states)
+        if terrain:
+            targets |= goal.nearest_cells(terrain)
+            terrain = goal.opened(terrain, targets)
+        self._model, self._terrain, self._goal, self._targets = model, terrain, goal, targets
+        self.is_known = bool(targets.any())
 
-        moves = model.transitions
-        self._chain = replace(
-            model, transitions=with_entries(moves, moves.data * ~self._targets[moves.indices])
+        # A large graph has long ways, whose values must not vanish.
+        self._discount = discount = 1 - 1 / max(_HORIZON, len(targets))
+        moves, trust = (
+            model.transitions,
+            np.full(model.rewards.shape, discount) ** (_DOUBT * doubts),
         )
-        self._q = self._paying(payoffs).solve(_PATIENCE, _PRECISION)
-        self._values = np.where(self._targets, payoffs, self._q.max(axis=1))
+        self._onward = with_entries(moves, moves.data * ~targets[moves.indices])
+        self._arriving = model.on_arrival(targets.astype(float))
+        onward = with_entries(moves, self._onward.data * trust.flat[entry_rows(moves)])
+        search = replace(model, transitions=onward, rewards=self._arriving * trust)
+        q = discount**model.stride * search.solve(discount, _ROUGH if terrain else _EXACT)
+        self._q = np.maximum(q, -1)
+        self._values = np.where(targets, 1, q.max(axis=1))
 
     def steps(self, rows: FloatArray) -> FloatArray:
         """Return the mean steps of the runs from checked rows that arrive, or inf if none can."""
-        extension = self._model.extension
-        vertices = extension.vertices(rows)
-        chances, spent = extension.interpolate(self._arrivals, rows).T
-        arrives = (vertices >= 0) & (self._values[vertices] > _HOPELESS)
-        steps = np.divide(spent, chances, out=np.full(len(rows), np.inf), where=arrives)
-        return np.where(self._distances(rows) <= self._radius, 0.0, steps)
+        vertices = self._model.extension.vertices(self._task.hide_goal(rows))
+        steps = np.r_[self._hitting_times, np.inf][vertices]
+        if self._terrain:
+            last = self._goal.steps_to_edge(rows, self._terrain)
+            steps = np.where(self._targets[vertices], last, steps)
+        return np.where(self._goal.holds(rows), 0.0, steps)
+
+    def discounts(self, rows: FloatArray) -> FloatArray:
+        """Return for each row and probe the mean of gamma to the steps before the arriving one."""
+        vertices = self._model.extension.vertices(self._task.hide_goal(rows))
+        return np.where(vertices[:, None] >= 0, self._discounts[vertices], 0)
 
     def plot(self, columns: Any = None, env: Any = None) -> "Figure":
-        """Return a map of the steps to the goal, with an arrow where the policy goes.
+        """Return a map of the steps to the goal, with arrows where the policy goes.
+
+        States from which no way is known are left blank.
 
         Args:
             columns: the two columns of the observation to draw; by default the most telling.
             env: the environment. A grid world is then drawn on its own map.
         """
-        from .pictures import draw_steps
+        from ...bases.plots.maps import draw_functions
 
-        states = self._model.extension.states
-        return draw_steps(states, self.steps(states), self._task.codec.space, columns, env)
+        model = self._model
+        steps = self.steps(model.extension.states)
+        shown = np.flatnonzero(steps < np.inf)
+        moves = (model.transitions + model.endings)[self._pairs] * ~self._targets[:, None]
+        moves = sparse.csr_array(moves)[shown][:, shown]
+        states, space = model.extension.states[shown], self._task.codec.space
+        title = "steps to the goal"
+        return draw_functions(
+            {title: steps[shown]}, states, space, columns, env, moves, arrows=True
+        )
 
     def _outputs(self, rows: FloatArray) -> FloatArray:
         rows = self._task.hide_goal(rows)
-        if self._dynamics:
-            scores = self._look_ahead(rows, Simulator(self._dynamics, _PATIENCE))
-        else:
-            scores = self._model.extension.interpolate(np.maximum(self._q, -1), rows)
-        if (scores.max(axis=1) <= _HOPELESS).any() and (lost := np.isinf(self.steps(rows))).any():
+        vertices = self._model.extension.vertices(rows)
+        if ((vertices < 0) | (self._values[vertices] < _EXACT)).any():
             warnings.warn(
-                f"no way to the goal is known from {rows[lost.argmax()].tolist()}; "
-                "steps_to is inf wherever this is so",
+                "no way to the goal is known from an observation; steps_to is inf wherever so",
                 RuntimeWarning,
                 stacklevel=3,
             )
-        return self._task.actions.outputs(scores)
+        if self._terrain:
+            return self._task.actions.outputs(self._look_ahead(rows, vertices, self._terrain))
+        return self._task.actions.outputs(self._model.extension.interpolate(self._q, rows))
 
-    def _look_ahead(self, rows: FloatArray, simulator: Simulator) -> FloatArray:
-        """Return the mean value of the states that holding each probe leads through."""
-        probes, steps = self._task.actions.probes, min(self._model.stride, _LOOKAHEAD)
-        held = np.tile(np.repeat(probes, _COPIES, axis=0), (len(rows), *[1] * (probes.ndim - 1)))
-        draws = (np.add.outer(np.arange(steps), np.arange(_COPIES)) % _COPIES + 0.5) / _COPIES
-        path: list[Rollouts] = []
-        starts = np.repeat(rows, len(probes) * _COPIES, axis=0)
-        path.append(simulator.run(starts, lambda *_: held, draws, path))
-        places = np.concatenate([stage.rows for stage in path[1:]])
-        alive = np.concatenate([stage.discounts for stage in path[1:]])
-        entered = np.concatenate([stage.discounts for stage in path[:-1]])
-        extension = self._model.extension
-        onward = alive * extension.interpolate(self._values[:, None], places)[:, 0]
-        values = np.where(
-            self._targets[extension.vertices(places)], entered * self._closeness(places), onward
-        )
-        return np.asarray(values.reshape(-1, len(rows), len(probes), _COPIES).mean(axis=(0, 3)))
-
-    def _cells_at_goal(self, gaps: FloatArray) -> Any:
-        """Flag the cells that hold the goal, whatever the columns that it leaves free."""
-        extension = self._model.extension
-        near = np.flatnonzero(gaps <= gaps.min() + 1)
-        moved = extension.states[near].copy()
-        moved[:, self._columns] = self._goal
-        return np.isin(np.arange(len(gaps)), extension.vertices(self._task.hide_goal(moved)))
-
-    def _distances(self, rows: FloatArray) -> FloatArray:
-        return np.asarray(np.linalg.norm(rows[:, self._columns] - self._goal, axis=1))
-
-    def _gaps(self, rows: FloatArray) -> FloatArray:
-        """Return the distances to the goal in landmark spacings."""
-        assert self._dynamics
-        cells = self._dynamics.cells
-        scale = cells.extension.scale[self._columns] / cells.spacing
-        return np.asarray(np.linalg.norm((rows[:, self._columns] - self._goal) * scale, axis=1))
-
-    def _closeness(self, rows: FloatArray) -> FloatArray:
-        """Return a value for the goal's own cells, which leads on to the very point."""
-        return np.asarray(_PATIENCE ** (self._model.stride * self._gaps(rows) / 2))
-
-    def _paying(self, payoffs: FloatArray) -> Any:
-        return replace(self._chain, rewards=self._model.on_arrival(payoffs * self._targets))
+    def _look_ahead(self, rows: FloatArray, cells: IntArray, terrain: Terrain) -> FloatArray:
+        """Return the best value that holding each probe leads to, stopping when it is best to."""
+        probes, discount = self._task.actions.probes, self._discount
+        steps = np.arange(np.clip(3 * self._model.stride, *_LOOKAHEAD))[:, None]
+        shape = len(rows), len(probes), _COPIES
+        starts, held, copies = np.indices(shape).reshape(3, -1)
+        draws = ((steps + copies) % _COPIES + 0.5) / _COPIES
+        stages = terrain.hold(rows[starts], probes[held], draws)
+        path = Stage._make(map(np.array, zip(*stages, strict=True)))
+        values = path.alive * self._place_values[path.places]
+        # Staying in the cell is the last resort, and there the graph's own choice decides.
+        staying = discount ** len(steps) * self._q[cells[starts], held]
+        values = np.where(path.places == cells[starts], staying, values)
+        if (
+            there := self._targets.take(path.places, mode="wrap") & (path.places < len(self._q))
+        ).any():
+            # The goal's own cells are worth more than any other, and most at the very point.
+            left = self._goal.moves_to_point(path.rows[there], terrain)
+            entered = np.r_[np.ones((1, len(starts))), path.alive[:-1]][there]
+            values[there] = entered / discount ** np.maximum(self._width - left, 0)
+        values *= discount ** (_HASTE * (steps + _DOUBT * path.strays) + _DOUBT * path.bumps)
+        return np.asarray(values.reshape(-1, *shape).mean(axis=3).max(axis=0))
 
     @cached_property
-    def _arrivals(self) -> FloatArray:
-        """Each vertex's chance of arriving, and that times the mean steps of the runs that do."""
-        policy = np.eye(self._q.shape[1])[self._q.argmax(axis=1)]
-        almost = 1 - 1e-8
-        model = self._paying(np.ones(len(policy)))
-        chances = model.evaluate(policy, almost, 1e-6) * (self._values > _HOPELESS)
-        per_step = np.broadcast_to(model.stride * chances[:, None], policy.shape)
-        spent = replace(model, rewards=per_step).evaluate(policy, almost, 1e-4)
-        return np.where(self._targets[:, None], [1.0, 0.0], np.column_stack([chances, spent]))
+    def _place_values(self) -> FloatArray:
+        assert self._terrain
+        return np.concatenate([self._values, self._terrain.jumps.landings @ self._values])
+
+    @cached_property
+    def _width(self) -> float:
+        """The usual moves that it takes to cross the goal's cells."""
+        assert self._terrain
+        landmarks = self._model.extension.states[self._targets]
+        return 2 * float(self._goal.moves_to_point(landmarks, self._terrain).max()) + 2
+
+    @cached_property
+    def _pairs(self) -> IntArray:
+        """The pair that the policy takes at each vertex."""
+        return np.asarray(np.arange(len(self._q)) * self._q.shape[1] + self._q.argmax(axis=1))
+
+    @cached_property
+    def _discounts(self) -> FloatArray:
+        search = replace(self._model, transitions=self._onward, rewards=self._arriving)
+        chosen = np.eye(self._q.shape[1])[self._q.argmax(axis=1)]
+        values = search.evaluate(chosen, gamma := self._task.gamma, _EXACT)
+        return np.maximum(self._arriving + gamma**search.stride * search.onward(values), 0)
+
+    @cached_property
+    def _hitting_times(self) -> FloatArray:
+        """Each vertex's mean steps, given that it arrives: those of Doob's h-transform."""
+        model, targets = self._model, self._targets
+        chain, arriving = self._onward[self._pairs], self._arriving.flat[self._pairs] * ~targets
+        times = np.where(targets, 0.0, np.inf)
+        if arriving.any():
+            hops = dijkstra((chain > 0).T, indices=np.flatnonzero(arriving), min_only=True)
+            live = np.flatnonzero((hops < np.inf) & ~targets & (self._values >= _EXACT))
+            solve = splu(sparse.csc_array(sparse.eye_array(len(live)) - chain[live][:, live])).solve
+            chances = solve(arriving[live])
+            spent = model.stride * chances
+            if self._terrain:
+                left = self._goal.steps_to_edge(model.extension.states, self._terrain)
+                spent += model.on_arrival(left * targets).flat[self._pairs[live]]
+            times[live] = solve(spent) / chances
+        return times

@@ -1,30 +1,78 @@
 """The model in which ways to goals are found."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from ..planning.simulator import Simulator
-from ..states.cells import within
+from ...core.arrays import FloatArray
+from ...envs.models.canonical import Matrix, compact_matrix
+from ..experience import Steps
+from ..states.walls import OUTWARD
 from .dynamics import Dynamics
 from .graph_model import GraphModel
-from .sampled import sample_model
+from .terrain import Stage, Terrain, survey
+
+_STARTS = 8  # Real states of each cell from which each probe is tried. More cost time.
 
 
 class Map(NamedTuple):
-    """The moves that the data show to be possible: on the graph, and between its vertices."""
+    """The moves that the data show to be possible.
+
+    Attributes:
+        model: those on the graph.
+        terrain: those between its vertices, if the states are not counted.
+        doubts: (vertices, A) how far each pair bumps and strays, in usual moves.
+    """
 
     model: GraphModel
-    dynamics: Dynamics | None
+    terrain: Terrain | None = None
+    doubts: FloatArray | float = 0.0
 
 
-def map_of(dynamics: Dynamics, stride: int, rng: np.random.Generator) -> Map:
-    """Let no move leave a cell further than its real steps did, since there may be a wall."""
-    cells = replace(
-        dynamics.cells, extension=within(dynamics.cells.extension, dynamics.cells.reach)
+def map_of(dynamics: Dynamics, steps: Steps, stride: int, rng: np.random.Generator) -> Map:
+    """Hold each probe from real states all over each cell, and count the cells where it ends.
+
+    This is state aggregation. Unlike interpolation it mixes no values across a wall, and it gets
+    the time to cross a cell right whatever the cell's size.
+    """
+    terrain, extension = survey(dynamics, steps), dynamics.cells.extension
+    probes, n = dynamics.actions.probes, len(extension.states)
+    starts = _starts(terrain, steps.rows, rng)
+    # Every probe meets the same noise, with one draw from each slice of [0, 1).
+    slices = rng.permuted(np.tile(np.arange(_STARTS), (stride, n, 1)), axis=2)
+    draws = ((slices + rng.random(slices.shape)) / _STARTS).reshape(stride, -1)
+    each = [
+        [*terrain.hold(starts, probe.repeat(len(starts), 0), draws)][-1]
+        for probe in probes[:, None]
+    ]
+    ends = Stage._make(
+        np.stack([part.reshape(n, _STARTS, -1) for part in parts], axis=1)
+        for parts in zip(*each, strict=True)
     )
-    unpaid = replace(
-        dynamics, cells=cells, bounds=cells.reach, given_reward=lambda rows: np.zeros(len(rows))
-    )
-    return Map(sample_model(Simulator(unpaid, 1.0), stride, rng), unpaid)
+    outcomes = sparse.vstack([sparse.eye_array(n), terrain.jumps.landings], format="csr")
+
+    def arrivals(chances: FloatArray) -> Matrix:
+        firsts = np.arange(0, chances.size + 1, _STARTS)
+        entries = chances.ravel() / _STARTS, ends.places.ravel(), firsts
+        matrix = sparse.csr_array(entries, (n * len(probes), 2 * n)) @ outcomes
+        return compact_matrix(matrix.data, matrix.indices, matrix.indptr, n)
+
+    offered = dynamics.offered(extension.states)
+    rewards = np.zeros((n, len(probes))) if offered is None else np.where(offered, 0.0, -np.inf)
+    model = GraphModel(extension, arrivals(ends.alive), arrivals(1 - ends.alive), rewards, stride)
+    return Map(model, terrain, (ends.bumps + ends.strays).mean(axis=(2, 3)))
+
+
+def _starts(terrain: Terrain, rows: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """Draw `_STARTS` of the `rows` in each cell.
+
+    A cell may lie across a one-way door. Its rows behind the door are left out, or there would be
+    a way back.
+    """
+    cells = terrain.cells.extension.vertices(rows)
+    behind = (OUTWARD * (rows[:, None] - terrain.walls[cells]) > 0).any(axis=(1, 2))
+    visits, inside = np.bincount(cells), np.bincount(cells, ~behind)
+    ranks = np.outer(np.where(inside > 0, inside, visits), np.arange(_STARTS) + 0.5) // _STARTS
+    order = np.lexsort([rng.random(len(cells)), behind, cells])
+    return rows[order[(ranks.astype(int) + (np.cumsum(visits) - visits)[:, None]).ravel()]]

@@ -83,7 +83,7 @@ class CountedPlan(Plan):
     @property
     def map(self) -> Map:
         """Return the counted model."""
-        return Map(self._model, None)
+        return Map(self._model)
 
     def vouches_for(self, policy: Policy) -> bool:
         """Compare the two in the counted model, where an untried action is as bad as can be."""

@@ -132,7 +132,9 @@ class InterpolatedPlan(Plan):
     @cached_property
     def map(self) -> Map:
         """The moves that real steps have made."""
-        return map_of(self._dynamics, self._stride, self._task.planning_rng(self._steps))
+        return map_of(
+            self._dynamics, self._steps, self._stride, self._task.planning_rng(self._steps)
+        )
 
     def vouches_for(self, policy: Policy) -> bool:
         """Ask the model, within the log's range of actions."""

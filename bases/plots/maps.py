@@ -18,7 +18,7 @@ from .coordinates import (
     graph_coordinates,
 )
 from .grids import grid_layout
-from .views import DotView, GridView, PlaneView, View
+from .views import DotView, GridView, PlaneView, View, draw_arrows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,6 +33,7 @@ def draw_functions(
     columns: int | Sequence[int] | None = None,
     env: Env[Any, Any] | None = None,
     weights: "Matrix | None" = None,
+    arrows: bool = False,
 ) -> "Figure":
     """Return a figure of the `functions`, each with a colour bar.
 
@@ -43,9 +44,11 @@ def draw_functions(
         columns: the one or two columns to draw them over; by default the most telling view.
         env: gives the map, if it is a grid world.
         weights: the graph on the states, which places them if they are mere numbers.
+        arrows: whether to show which way the `weights` lead, in a larger panel.
     """
     across = min(len(functions), _ACROSS)
-    figure, panels = new_figure(-(-len(functions) // across), across, panel=(3.2, 2.6))
+    size = (6.4, 4.8) if arrows else (3.2, 2.6)
+    figure, panels = new_figure(-(-len(functions) // across), across, panel=size)
     numbered = columns is None and isinstance(space, spaces.Discrete)
     view: View
     if numbered and env is not None and (layout := grid_layout(env)):
@@ -66,6 +69,8 @@ def draw_functions(
     for axes, (title, values) in zip(panels, functions.items(), strict=False):
         figure.colorbar(view.draw(axes, values, **_colours(values)), shrink=0.85)
         axes.set_title(literal(title), fontsize="medium")
+        if arrows and weights is not None:
+            draw_arrows(axes, np.column_stack([view.places, values])[:, :2], weights)
     for axes in panels[len(functions) :]:
         axes.remove()
     return figure

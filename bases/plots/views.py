@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from ...core.arrays import FloatArray
 from ...core.figures import literal
+from ..graphs.weights import Matrix
 from .coordinates import Coordinate
 from .grids import Layout, draw_grid
 
@@ -16,11 +17,14 @@ if TYPE_CHECKING:
 
 _EMPTY_COLOUR = "#d9dce1"
 _PIXELS = 96  # Along an axis, unless it has fewer whole values.
+_ARROWS = 22  # Along an axis, at most.
 _AVERAGED = 12  # States behind a pixel, where some coordinate is hidden. More would blur the map.
 
 
 class View(Protocol):
-    """A placement of states."""
+    """A placement of states. `places` is (states, 2), or (states, 1) if heights show values."""
+
+    places: FloatArray
 
     def draw(self, axes: "Axes", values: FloatArray, **colours: Any) -> "ScalarMappable":
         """Draw one value for each state, and return what a colour bar takes."""
@@ -31,6 +35,7 @@ class GridView:
 
     def __init__(self, layout: Layout, states: FloatArray) -> None:
         self._layout = layout._replace(cells=layout.cells[states[:, 0].astype(int)])
+        self.places = self._layout.cells[:, ::-1].astype(float)
 
     def draw(self, axes: "Axes", values: FloatArray, **colours: Any) -> "ScalarMappable":
         """Colour each state's cell."""
@@ -45,6 +50,7 @@ class DotView:
 
     def __init__(self, coordinates: list[Coordinate]) -> None:
         self._coordinates = coordinates
+        self.places = np.column_stack([each.values for each in coordinates])
 
     def draw(self, axes: "Axes", values: FloatArray, **colours: Any) -> "ScalarMappable":
         """Colour each state's dot."""
@@ -63,6 +69,7 @@ class PlaneView:
 
     def __init__(self, x: Coordinate, y: Coordinate, hidden: bool) -> None:
         self._labels = {"xlabel": literal(x.label), "ylabel": literal(y.label)}
+        self.places = np.column_stack([x.values, y.values])
         self._ticks = _pixel_centres(x.values), _pixel_centres(y.values)
         places, self._place_of = np.unique([x.values, y.values], axis=1, return_inverse=True)
         spans = np.ptp(places, axis=1) + (np.ptp(places, axis=1) == 0)
@@ -82,6 +89,25 @@ class PlaneView:
         picture = np.where(self._empty, np.nan, means[self._nearest].mean(axis=-1))
         axes.set(facecolor=_EMPTY_COLOUR, **self._labels)
         return axes.pcolormesh(*self._ticks, picture, rasterized=True, **colours)
+
+
+def draw_arrows(axes: "Axes", places: FloatArray, moves: Matrix) -> None:
+    """Show the mean direction of the (states, states) `moves` from each part of the picture."""
+    spans = np.ptp(places, axis=0) + (np.ptp(places, axis=0) == 0)
+    ways = _unit((moves @ places - places * moves.sum(axis=1)[:, None]) / spans)
+    _, parts = np.unique(np.round(places / spans * _ARROWS), axis=0, return_inverse=True)
+    sums = [np.bincount(parts, column) for column in np.hstack([places, ways]).T]
+    means = np.transpose(sums / np.bincount(parts))
+    means = means[means[:, 2:].any(axis=1)]
+    arrows = 0.8 * _unit(means[:, 2:]) * spans / _ARROWS
+    style: dict[str, Any] = {"color": "white", "edgecolor": "black", "linewidth": 0.2}
+    axes.quiver(
+        *means[:, :2].T, *arrows.T, angles="xy", scale_units="xy", scale=1, pivot="mid", **style
+    )
+
+
+def _unit(vectors: FloatArray) -> FloatArray:
+    return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-300))
 
 
 def _pixel_centres(values: FloatArray) -> FloatArray:
