@@ -100,6 +100,6 @@ def softmax_regression(
     start = np.r_[-4.0, np.zeros(size * offered.shape[1])]
     bounds = [(-12, -1)] + [(None, None)] * (len(start) - 1)
     found = minimize(
-        loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 150}
+        loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 300}
     )
     return whiten @ found.x[1:].reshape(size, -1), float(found.fun)

@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from ...bases.graphs.neighbor_graphs import unit_scale
+from ...core.arrays import FloatArray
+from ..actions import BoxActions, Chosen
 from ..experience import Steps
 from ..models.dynamics import Dynamics, fit_dynamics
 from ..task import Task
@@ -17,13 +21,49 @@ _UNSUPPORTED = 0.02  # The share of a policy's steps that may lie beyond the log
 # Stricter tests give up small gains, and looser ones follow the model's errors.
 _STANDARD_ERRORS = 2.0
 _LEAST_GAIN = 0.01
+_USUAL = 0.999  # States are trusted as far from the mean as this quantile of the logged ones.
+_LEAST_VARIANCE = 1e-3  # Of a direction in standardized columns, so that rounding is no distance.
+
+
+class _Bounds(NamedTuple):
+    low: FloatArray
+    high: FloatArray
+
+
+def within_log(simulator: Simulator, steps: Steps) -> Simulator:
+    """Return a simulator in which leaving the log risks its worst reward for ever, as in MOReL.
+
+    A state leaves it by Mahalanobis distance, since a controller ties the columns together and
+    each may be in range while their mix is unheard of. An action leaves it by being untried.
+    """
+    centre, scale = steps.rows.mean(axis=0), unit_scale(steps.rows)
+    standard = (steps.rows - centre) * scale
+    variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
+    whitening = scale[:, None] * axes / np.sqrt(variances + _LEAST_VARIANCE)
+
+    def distances(rows: FloatArray) -> FloatArray:
+        return np.asarray(np.linalg.norm((rows - centre) @ whitening, axis=1))
+
+    radius = np.quantile(distances(steps.rows), _USUAL) or 1.0
+    kind, tried = simulator.dynamics.actions, np.unique(steps.actions, axis=0)
+    low, high = tried.min(axis=0), tried.max(axis=0)
+
+    def hazard(rows: FloatArray, actions: Chosen) -> FloatArray:
+        if isinstance(kind, BoxActions):
+            untried = np.abs(actions - actions.clip(low, high)) @ (1 / (kind.radius + 1e-300))
+        else:
+            untried = ~np.isin(actions, tried)
+        return np.asarray(np.maximum(distances(rows) / radius - 1, 0) ** 4 + untried**2)
+
+    worst = steps.rewards[~steps.terminated].min(initial=np.inf) / (1 - simulator.gamma)
+    return replace(simulator, loss=min(simulator.loss, worst), hazard=hazard)
 
 
 class Caution:
     """Safe policy improvement: keep to a clone of the log, unless another is shown to be better.
 
-    That policy must stay within the log's range of actions, and beat the logged behaviour in the
-    model of the whole log and in those of each half.
+    That policy must stay within the log's range of actions. Its gain over the logged behaviour, in
+    the least favourable of the models of the whole log and of each half, must exceed the clone's.
 
     Args:
         task: the problem.
@@ -45,30 +85,31 @@ class Caution:
         best, n = best_of([*filter(self._is_supported, others), clone]), len(self._steps.rows)
         if best is clone or n < 2:
             return clone
-        whole = self._simulator.dynamics
-        # Where chance is much of the behaviour, its usual action alone is nothing to fall back on.
-        if self._verdict(self.clone, whole) < 0:
-            return best
         halves = self._steps.select(slice(n // 2)), self._steps.select(slice(n // 2, None))
-        models = whole, *(fit_dynamics(self._task, half, self._rng) for half in halves)
-        return best if all(self._verdict(best.policy, each) > 0 for each in models) else clone
+        models = [fit_dynamics(self._task, half, self._rng) for half in halves]
+        bounds = [
+            self._gains([best.policy, clone.policy], dynamics).low
+            for dynamics in (self._simulator.dynamics, *models)
+        ]
+        ours, clones = np.min(bounds, axis=0)
+        return best if ours > clones + _LEAST_GAIN * abs(clone.score) else clone
 
     def vouches_for(self, policy: Policy) -> bool:
-        """Tell whether `policy` is within the log's range, and does no worse in the model."""
+        """Tell whether `policy` is within the log's range, and no worse than it in the model."""
         trial = Judge(self._simulator, self._steps, self._rng).trial(policy)
-        return self._is_supported(trial) and self._verdict(policy, self._simulator.dynamics) >= 0
+        (high,) = self._gains([policy], self._simulator.dynamics).high
+        return self._is_supported(trial) and bool(high >= -_LEAST_GAIN * abs(trial.score))
 
-    def _verdict(self, policy: Policy, dynamics: Dynamics) -> int:
-        """Return 1 if `policy` is clearly better than the logged behaviour, -1 if worse, or 0."""
+    def _gains(self, policies: Sequence[Policy], dynamics: Dynamics) -> _Bounds:
+        """Return how much more each policy earns in a model than the logged behaviour does."""
         judge = Judge(replace(self._simulator, dynamics=dynamics), self._steps, self._rng)
         (logged,) = judge.trials(
             [self.clone],
             lambda rows, _: self._behaviour.imitate(rows, dynamics.offered(rows), self._rng),
         )
-        gains = judge.trial(policy).returns - logged.returns
-        doubt = _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
-        is_clear = abs(gains.mean()) > doubt + _LEAST_GAIN * abs(logged.score)
-        return int(np.sign(gains.mean()) * is_clear)
+        gains = np.array([judge.trial(policy).returns - logged.returns for policy in policies])
+        doubts = _STANDARD_ERRORS * gains.std(axis=1) / np.sqrt(gains.shape[1])
+        return _Bounds(gains.mean(axis=1) - doubts, gains.mean(axis=1) + doubts)
 
     def _is_supported(self, trial: Trial) -> bool:
         offered = self._simulator.dynamics.offered(trial.states)

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from ...bases.graphs.builders import StateGraph, balance_loops
 from ...bases.graphs.weights import edge_weights, with_entries
-from ...core.arrays import FloatArray
+from ...core.arrays import FloatArray, IntArray
 from ..experience import Steps
 from ..models.counted import Counts
 from ..models.dynamics import Reward
@@ -16,13 +17,18 @@ from ..models.regression import Selection
 from ..states.seen import Seen, number_states
 from ..task import Task
 from ..values import LinearQ
+from .cloning import clone_behaviour
 from .plan import Guide, Plan, shows_a_preference
 from .representation import Function, linear_values, represent
 from .simulator import Policy
 
 _EXACT, _ROUGH = 1e-10, 1e-4
 _LEAST_PERIOD, _PERIODS = 24, 50  # The explorer counts again after this many steps, or this share.
-_CONFIDENCE = 1.5  # Standard errors by which an action must beat a log's usual one.
+_CONFIDENCE = 2.0  # Standard errors by which an action must beat a log's usual one.
+_LUCK = 0.85  # The best of k normal draws is about this times sqrt(log k) standard errors too high.
+_TIE = 1e-3  # Of the margin. It gives equal actions to the log's usual one.
+_CLONE_VOTES = 2.5  # The steps that a clone's word counts for,
+_RULED = 0.75  # if it foretells at least this share of the actions.
 _SMOOTH = Selection(rounds=2, penalty=8.0)
 _MAX_SAMPLE = 4000
 
@@ -45,6 +51,7 @@ class CountedPlan(Plan):
         places = (space.eigenvectors / np.sqrt(space.eigenvalues + 1e-9))[:, 1:]
         self._counts = Counts(steps, seen, places)
         self._model = self._counts.mean()
+        self._clone = self._rule(steps) if cautious else None
         self._q = self._action_values(self._model, task.gamma, cautious)
         self.policy = Function(space, table=self._q)
         self.expected_return = float(self._q.max(axis=1)[seen.sources[steps.firsts()]].mean())
@@ -72,7 +79,7 @@ class CountedPlan(Plan):
 
     def values(self) -> LinearQ:
         """Return the optimal values of the counted model."""
-        return self._in_basis(self._q)
+        return self._in_basis(self._q, self._clone)
 
     def for_reward(self, reward: Reward, gamma: float) -> LinearQ:
         """Return the optimal values when arriving at a state pays `reward`."""
@@ -109,22 +116,53 @@ class CountedPlan(Plan):
             model = replace(model, rewards=np.where(unknown[:, None], worst, model.rewards))
             q = model.solve(gamma, _EXACT, q.max(axis=1))
         margin = 1e-3 * (np.abs(model.rewards[visits > 0]).max() or 1.0)
-        if cautious and self._counts.is_random:
-            tries, most = np.maximum(visits, 1), np.maximum(visits.max(axis=1, keepdims=True), 1)
-            variances = self._counts.variances(gamma * q.max(axis=1))
-            doubts = _CONFIDENCE * np.sqrt(variances * (1 / tries + 1 / most)) * (1 - tries / most)
-            chosen = (
-                replace(model, rewards=model.rewards - doubts).solve(gamma, _ROUGH).argmax(axis=1)
-            )
-            taken = np.eye(visits.shape[1])[chosen]
-            values = model.evaluate(taken, gamma, _EXACT)
-            q = model.rewards + gamma * model.onward(values)
-            # An action that only looks better is given its lower confidence bound.
-            bounds = np.minimum(q - doubts, values[:, None] - margin)
-            q = np.where((q < values[:, None] - margin) | (taken > 0), q, bounds)
+        if cautious:
+            return self._safe_values(model, q.max(axis=1), margin)
         return np.where(visits > 0, q, q.max(axis=1).min() - margin)
 
-    def _in_basis(self, q: FloatArray) -> LinearQ:
+    def _safe_values(self, model: GraphModel, best: FloatArray, margin: float) -> FloatArray:
+        """Return Q of the policy that is best once each change of action has paid for its error."""
+        gamma, visits = self._task.gamma, self._counts.visits
+        states, votes = np.arange(len(best)), visits.astype(float)
+        if self._clone:
+            outputs = self._clone(self._seen.lookup.states)
+            votes[states, self._task.actions.choose(outputs, self._counts.offered)] += _CLONE_VOTES
+        usual = votes.argmax(axis=1)
+        rarity = 1 - votes / np.maximum(votes.max(axis=1, keepdims=True), 1)
+        errors = self._counts.variances(gamma * best) / np.maximum(visits, 1)
+        # The more of the log is chance, the less its usual action is worth keeping.
+        confidence = _CONFIDENCE * _consistency(visits)
+        doubts = rarity * (
+            confidence * np.sqrt(errors + errors[states, usual, None]) + _TIE * margin
+        )
+        bounds = replace(model, rewards=model.rewards - doubts).solve(gamma, _EXACT)
+        chosen = bounds.argmax(axis=1)
+        # The best of several close estimates was lucky, by about as much as that of normal draws.
+        gaps = (bounds - bounds.max(axis=1, keepdims=True)) ** 2
+        spread = errors[states, chosen, None]
+        rivals = np.exp(-gaps / (4 * spread + (_TIE * margin) ** 2)).sum(axis=1, keepdims=True)
+        model = replace(model, rewards=model.rewards - _LUCK * np.sqrt(spread * np.log(rivals)))
+        values = model.evaluate(np.eye(visits.shape[1])[chosen], gamma, _EXACT)
+        q = model.rewards + gamma * model.onward(values)
+        q = np.minimum(
+            np.where(visits > 0, q, values.min() - margin), values[:, None] - _TIE * margin
+        )
+        # The rule's own action is kept even where the log happened never to take it.
+        q[states, np.where((visits[states, usual] == 0) & votes.any(axis=1), usual, chosen)] = (
+            values
+        )
+        return q
+
+    def _rule(self, steps: Steps) -> Function | None:
+        """Return a clone of the log, if it foretells the actions as well as the counts do."""
+        task, visits = self._task, self._counts.visits
+        if isinstance(task.codec.space, Discrete):  # Its numbers are only names.
+            return None
+        clone = clone_behaviour(steps, task.actions, self.representation).clone
+        by_clone = np.mean(task.actions.choose(clone(steps.rows), steps.offered) == steps.actions)
+        return clone if by_clone >= max(_consistency(visits), _RULED) else None
+
+    def _in_basis(self, q: FloatArray, clone: Function | None = None) -> LinearQ:
         """Fit the smooth features to `q`, and let the table make up the difference where known."""
         space, states, visits = self.representation, self._seen.lookup.states, self._counts.visits
         known = visits.sum(axis=1) > 0
@@ -136,10 +174,22 @@ class CountedPlan(Plan):
         )
         gaps = np.where(visits > 0, q, floors) - values
         trust = np.sqrt(visits.sum(axis=1)[sample])
-        parts = [
-            space.fit(states[sample], target[sample], _SMOOTH, trust=trust)
-            for target in (values, gaps)
-        ]
+        if clone:
+            # States that were never seen follow the rule.
+            space = clone.representation
+            size = np.abs(gaps[sample]).mean() / (np.abs(clone(states[sample])).mean() + 1e-300)
+            choices = clone.scaled(size)
+            values = values - choices(states).max(axis=1, keepdims=True)
+        else:
+            choices = space.fit(states[sample], gaps[sample], _SMOOTH, trust=trust)
+        parts = [space.fit(states[sample], values[sample], _SMOOTH, trust=trust), choices]
         smooth = linear_values(parts, self._task.codec)(states)
         table = np.where(known[:, None], q - smooth, 0.0)
         return linear_values([*parts, Function(space, table=table)], self._task.codec)
+
+
+def _consistency(visits: IntArray) -> float:
+    """Return the chance that a step's action is that of another step from the same state."""
+    totals = visits.sum(axis=1)
+    alike = (visits * (visits - 1)).sum(axis=1) / np.maximum(totals - 1, 1)
+    return float(alike.sum() / max(totals[totals > 1].sum(), 1))

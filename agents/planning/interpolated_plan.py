@@ -13,7 +13,7 @@ from ..models.maps import Map, map_of
 from ..models.sampled import sample_model, stride_of
 from ..task import Task
 from ..values import LinearQ
-from .caution import Caution
+from .caution import Caution, within_log
 from .improvement import Effort, PolicyIteration
 from .plan import Earlier, Guide, Plan, Progress, shows_a_preference
 from .representation import Function, linear_values, represent
@@ -47,7 +47,8 @@ class InterpolatedPlan(Plan):
         rng = task.planning_rng(steps)
         self._stride = stride_of(steps, dynamics.cells)
         self.representation = space = represent(dynamics.cells.graph, steps, task.spectrum)
-        self._simulator = simulator = pessimistic(dynamics, steps, task.gamma)
+        simulator = pessimistic(dynamics, steps, task.gamma)
+        self._simulator = simulator = within_log(simulator, steps) if cautious else simulator
         self._model = sample_model(simulator, self._stride, rng)
         q = self._model.solve(task.gamma, _PRECISION)
         values = q.max(axis=1, keepdims=True)

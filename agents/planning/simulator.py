@@ -39,6 +39,7 @@ class Simulator:
         softness: blurs the edge of termination, which leaves a margin.
         risk: the chance of getting lost in a step, for each unit of `Outcome.strays`.
         loss: the value of being lost.
+        hazard: gives rows and their actions a further chance of getting lost.
     """
 
     dynamics: Dynamics
@@ -46,6 +47,7 @@ class Simulator:
     softness: float = 1.0
     risk: float = 0.0
     loss: float = 0.0
+    hazard: Callable[[FloatArray, NDArray[Any]], FloatArray | float] = lambda rows, actions: 0.0
 
     def follow(self, policy: Policy) -> Controller:
         """Return the controller that takes the policy's choice among the actions on offer."""
@@ -68,9 +70,11 @@ class Simulator:
         for step, own in enumerate(np.tile(draws, len(rows) // draws.shape[1])):
             if path is not None:
                 path.append(now)
-            outcome = self.dynamics.step(now.rows, controller(now.rows, step), own, self.softness)
+            actions = controller(now.rows, step)
+            outcome = self.dynamics.step(now.rows, actions, own, self.softness)
             onward = self.gamma * (1 - outcome.endings)
-            lost = onward * np.minimum(self.risk * outcome.strays, 1)
+            risks = self.risk * outcome.strays + self.hazard(now.rows, actions)
+            lost = onward * np.minimum(risks, 1)
             returns = now.returns + now.discounts * (outcome.rewards + lost * self.loss)
             now = Rollouts(outcome.rows, returns, now.discounts * (onward - lost))
             if now.discounts.max() < _DEAD:
