@@ -31,6 +31,7 @@ _REWARD, _FINAL, _MASK = Selection(rounds=5), Selection(rounds=1, limit=12), Sel
 _HOPE = 0.02  # How far a reward may exceed the best that was seen, as a share of their range.
 _SHARP = 0.25  # The softness that suits endings which the state mostly determines.
 _ENDING_RIDGE = 1e-3
+_DITHER = 0.8  # At 1 rounding has no bias, but makes noise of a deterministic fit's small errors.
 _MARGIN = 0.5  # How far a simulation may go beyond the data, as a share of their range.
 
 Reward: TypeAlias = Callable[[FloatArray], FloatArray]
@@ -105,7 +106,7 @@ class Dynamics:
         )
         if len(self.invariants.forms):
             project(after, *self.invariants)
-        strays, inputs = _confine(after, codes, rows, *self.seen)
+        strays, inputs = _confine(after, codes, rows, draws, *self.seen)
         if len(self.sides):
             inputs = np.concatenate(
                 [inputs, distances(after, self.sides), distances(rows, self.sides)], axis=1
@@ -241,6 +242,7 @@ def _confine(
     after: FloatArray,
     codes: FloatArray,
     rows: FloatArray,
+    draws: FloatArray,
     low: FloatArray,
     high: FloatArray,
     whole: BoolArray,
@@ -251,7 +253,9 @@ def _confine(
     strays, inputs = np.zeros(n), np.empty((n, first + 2 * size))
     for i in range(n):
         for j in range(size):
-            value = np.rint(after[i, j]) if whole[j] else after[i, j]
+            value = after[i, j]
+            if whole[j]:  # Plain rounding would shift the mean. The draw's later digits are unused.
+                value = np.rint(value + _DITHER * (draws[i] * 1e6 * (j + np.pi) % 1 - 0.5))
             after[i, j] = inputs[i, j] = value
             inputs[i, first + j] = rows[i, j]
             inputs[i, first + size + j] = value - rows[i, j]

@@ -15,12 +15,13 @@ from ..task import Task
 from .cloning import clone_behaviour
 from .representation import Representation
 from .simulator import Policy, Simulator
-from .trials import Judge, Trial, best_of
+from .trials import Judge, Trial
 
 _UNSUPPORTED = 0.02  # The share of a policy's steps that may lie beyond the log's actions.
 # Stricter tests give up small gains, and looser ones follow the model's errors.
 _STANDARD_ERRORS = 2.0
 _LEAST_GAIN = 0.01
+_FINALISTS = 6
 _USUAL = 0.999  # States are trusted as far from the mean as this quantile of the logged ones.
 _LEAST_VARIANCE = 1e-3  # Of a direction in standardized columns, so that rounding is no distance.
 
@@ -81,18 +82,23 @@ class Caution:
         self.clone = self._behaviour.clone
 
     def safest(self, clone: Trial, others: Sequence[Trial]) -> Trial:
-        """Return the best of the `others` that is safe, or else the trial of the `clone`."""
-        best, n = best_of([*filter(self._is_supported, others), clone]), len(self._steps.rows)
-        if best is clone or n < 2:
+        """Return the trial, of the `clone` or of `others`, whose gain is surest."""
+        supported = filter(self._is_supported, others)
+        better = [trial for trial in supported if trial.beats(clone, _LEAST_GAIN)]
+        if not better or (n := len(self._steps.rows)) < 2:
             return clone
-        halves = self._steps.select(slice(n // 2)), self._steps.select(slice(n // 2, None))
-        models = [fit_dynamics(self._task, half, self._rng) for half in halves]
-        bounds = [
-            self._gains([best.policy, clone.policy], dynamics).low
-            for dynamics in (self._simulator.dynamics, *models)
-        ]
-        ours, clones = np.min(bounds, axis=0)
-        return best if ours > clones + _LEAST_GAIN * abs(clone.score) else clone
+        # The search's last steps follow the model's errors most, so earlier ones are tried too.
+        ranked = sorted(better, key=lambda trial: -trial.score)
+        finalists = ranked[:: -(-len(ranked) // _FINALISTS)]
+        if self._behaviour.has_rule:
+            finalists.insert(0, clone)
+        models = [whole := self._simulator.dynamics]
+        for half in np.array_split(self._rng.permutation(n), 2):
+            dynamics = fit_dynamics(self._task, self._steps.select(half), self._rng)
+            models.append(replace(dynamics, seen=whole.seen))
+        policies = [trial.policy for trial in finalists]
+        bounds = np.min([self._gains(policies, dynamics).low for dynamics in models], axis=0)
+        return finalists[int(bounds.argmax())]
 
     def vouches_for(self, policy: Policy) -> bool:
         """Tell whether `policy` is within the log's range, and no worse than it in the model."""

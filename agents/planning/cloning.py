@@ -28,6 +28,8 @@ _NEIGHBORS = 6
 _USUAL = 0.995  # The log's deviations are taken to range up to this quantile,
 _LEEWAY = 1.5  # and the model is trusted this many times as far.
 _LEAST_RADII, _LEAST_LOG_ODDS = 0.05, 2.0  # It is always trusted this far.
+_RULED = 0.6  # A log has a rule if this share of its actions are the clone's,
+_ALIKE_RADII = 0.4  # or in a box this near to it.
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,14 @@ class Behaviour:
         actions: the kind of action.
         residuals: each logged action minus the clone's.
         reach: the deviation from the clone up to which the log has something to say.
+        has_rule: whether the clone is most of the behaviour, and so a policy to fall back on.
     """
 
     clone: Function
     actions: Actions
     residuals: Chosen
     reach: float
+    has_rule: bool
 
     def imitate(
         self, rows: FloatArray, offered: BoolArray | None, rng: np.random.Generator
@@ -76,10 +80,12 @@ def clone_behaviour(steps: Steps, actions: Actions, representation: Representati
     if isinstance(actions, BoxActions):
         points = (steps.rows - steps.rows.mean(axis=0)) * unit_scale(steps.rows)
         neighbors = nearest(points, points, _NEIGHBORS)[1]
-        factors, least = _with_jumps(factors, steps, actions, neighbors), _LEAST_RADII
+        factors = _with_jumps(factors, steps, actions, neighbors)
+        least, alike = _LEAST_RADII, _ALIKE_RADII
         regression = _robust_regression(factors, inputs, steps, actions, neighbors)
     else:
-        regression, least = _classifier(factors, inputs, steps), _LEAST_LOG_ODDS
+        regression = _classifier(factors, inputs, steps)
+        least, alike = _LEAST_LOG_ODDS, 0.0
     outputs = regression(inputs)
     deviations = _deviations(actions, outputs, steps.actions, steps.offered)
     return Behaviour(
@@ -87,6 +93,7 @@ def clone_behaviour(steps: Steps, actions: Actions, representation: Representati
         actions,
         steps.actions - actions.choose(outputs, steps.offered),
         max(_LEEWAY * float(np.quantile(deviations, _USUAL)), least),
+        np.mean(deviations <= alike).item() > _RULED,
     )
 
 

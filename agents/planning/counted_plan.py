@@ -27,8 +27,7 @@ _LEAST_PERIOD, _PERIODS = 24, 50  # The explorer counts again after this many st
 _CONFIDENCE = 2.0  # Standard errors by which an action must beat a log's usual one.
 _LUCK = 0.85  # The best of k normal draws is about this times sqrt(log k) standard errors too high.
 _TIE = 1e-3  # Of the margin. It gives equal actions to the log's usual one.
-_CLONE_VOTES = 2.5  # The steps that a clone's word counts for,
-_RULED = 0.75  # if it foretells at least this share of the actions.
+_CLONE_VOTES = 2.5  # The steps that a clone's word counts for.
 _SMOOTH = Selection(rounds=2, penalty=8.0)
 _MAX_SAMPLE = 4000
 
@@ -158,9 +157,9 @@ class CountedPlan(Plan):
         task, visits = self._task, self._counts.visits
         if isinstance(task.codec.space, Discrete):  # Its numbers are only names.
             return None
-        clone = clone_behaviour(steps, task.actions, self.representation).clone
-        by_clone = np.mean(task.actions.choose(clone(steps.rows), steps.offered) == steps.actions)
-        return clone if by_clone >= max(_consistency(visits), _RULED) else None
+        behaviour = clone_behaviour(steps, task.actions, self.representation)
+        is_faithful = np.mean(behaviour.residuals == 0) >= _consistency(visits)
+        return behaviour.clone if behaviour.has_rule and is_faithful else None
 
     def _in_basis(self, q: FloatArray, clone: Function | None = None) -> LinearQ:
         """Fit the smooth features to `q`, and let the table make up the difference where known."""
