@@ -58,7 +58,9 @@ def eigenoptions(task: Task, noise: np.random.Generator, count: int, plan: Plan)
     model = plan.map.model
     if count > (most := 2 * len(model.rewards) - 2):
         raise ValueError(f"k is {count}, but the graph of the experience has only {most} options")
-    vectors = task.spectrum(plan.representation.graph, (count + 3) // 2, "random_walk")[1]
+    graph = plan.representation.graph
+    vectors = task.spectrum(graph, (count + 3) // 2, "random_walk")[1]
+    vectors = graph.extension.interpolate(vectors, model.extension.states)
     heights = [sign * vector for vector in vectors.T[1:] for sign in (1, -1)]
     return [Option(task, noise, model, each) for each in heights[:count]]
 

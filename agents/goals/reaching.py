@@ -26,6 +26,7 @@ _EXACT, _ROUGH = 1e-7, 1e-3  # The precision for counted states, and for cells.
 _DOUBT = 8.0  # The steps that it costs to bump or stray by a usual move. More makes detours.
 _LOOKAHEAD = 6, 12  # The fewest and most steps. More get past errors in the values, but take time.
 _COPIES = 4
+_STOP = 24.0  # What a next step that is sure to be stopped costs. A stopped policy may be stuck.
 _HASTE = 0.3  # The share of its costs that the lookahead pays. At 1, going on would gain nothing.
 
 
@@ -114,8 +115,8 @@ class GoalPolicy(BasePolicy):
 
     def _look_ahead(self, rows: FloatArray, cells: IntArray, terrain: Terrain) -> FloatArray:
         """Return the best value that holding each probe leads to, stopping when it is best to."""
-        probes, discount = self._task.actions.probes, self._discount
-        steps = np.arange(np.clip(3 * self._model.stride, *_LOOKAHEAD))[:, None]
+        probes, discount, stride = self._task.actions.probes, self._discount, self._model.stride
+        steps = np.arange(max(stride, np.clip(3 * stride, *_LOOKAHEAD)))[:, None]
         shape = len(rows), len(probes), _COPIES
         starts, held, copies = np.indices(shape).reshape(3, -1)
         draws = ((steps + copies) % _COPIES + 0.5) / _COPIES
@@ -133,12 +134,14 @@ class GoalPolicy(BasePolicy):
             entered = np.r_[np.ones((1, len(starts))), path.alive[:-1]][there]
             values[there] = entered / discount ** np.maximum(self._width - left, 0)
         values *= discount ** (_HASTE * (steps + _DOUBT * path.strays) + _DOUBT * path.bumps)
-        return np.asarray(values.reshape(-1, *shape).mean(axis=3).max(axis=0))
+        stops = terrain.stop_chances(rows[starts[::_COPIES]], probes[held[::_COPIES]])
+        best = values.reshape(len(steps), -1, _COPIES).mean(axis=2).max(axis=0)
+        return np.asarray(best * discount ** (_STOP * stops)).reshape(shape[:2])
 
     @cached_property
     def _place_values(self) -> FloatArray:
         assert self._terrain
-        return np.concatenate([self._values, self._terrain.jumps.landings @ self._values])
+        return np.concatenate([self._values, self._terrain.landings @ self._values])
 
     @cached_property
     def _width(self) -> float:

@@ -8,12 +8,14 @@ from scipy import sparse
 from ...core.arrays import FloatArray
 from ...envs.models.canonical import Matrix, compact_matrix
 from ..experience import Steps
-from ..states.walls import OUTWARD
 from .dynamics import Dynamics
 from .graph_model import GraphModel
-from .terrain import Stage, Terrain, survey
+from .terrain import Stage, Terrain, is_behind, survey
 
 _STARTS = 8  # Real states of each cell from which each probe is tried. More cost time.
+_DRIVES = 0.9  # The correlation with another column's moves that makes a column its velocity.
+_QUICK = 4.0  # How many times faster than that column a quick velocity changes.
+_MAX_SETTLING = 24
 
 
 class Map(NamedTuple):
@@ -36,9 +38,11 @@ def map_of(dynamics: Dynamics, steps: Steps, stride: int, rng: np.random.Generat
     This is state aggregation. Unlike interpolation it mixes no values across a wall, and it gets
     the time to cross a cell right whatever the cell's size.
     """
-    terrain, extension = survey(dynamics, steps), dynamics.cells.extension
+    settling = _settling_steps(steps, dynamics.cells.extension.scale)
+    terrain = survey(dynamics, steps, settling > 0)
+    extension, stride = terrain.cells.extension, max(stride, int(settling.max()))
     probes, n = dynamics.actions.probes, len(extension.states)
-    starts = _starts(terrain, steps.rows, rng)
+    starts = np.where(settling > 0, extension.states[0], _starts(terrain, steps.rows, rng))
     # Every probe meets the same noise, with one draw from each slice of [0, 1).
     slices = rng.permuted(np.tile(np.arange(_STARTS), (stride, n, 1)), axis=2)
     draws = ((slices + rng.random(slices.shape)) / _STARTS).reshape(stride, -1)
@@ -50,7 +54,7 @@ def map_of(dynamics: Dynamics, steps: Steps, stride: int, rng: np.random.Generat
         np.stack([part.reshape(n, _STARTS, -1) for part in parts], axis=1)
         for parts in zip(*each, strict=True)
     )
-    outcomes = sparse.vstack([sparse.eye_array(n), terrain.jumps.landings], format="csr")
+    outcomes = sparse.vstack([sparse.eye_array(n), terrain.landings], format="csr")
 
     def arrivals(chances: FloatArray) -> Matrix:
         firsts = np.arange(0, chances.size + 1, _STARTS)
@@ -64,6 +68,21 @@ def map_of(dynamics: Dynamics, steps: Steps, stride: int, rng: np.random.Generat
     return Map(model, terrain, (ends.bumps + ends.strays).mean(axis=(2, 3)))
 
 
+def _settling_steps(steps: Steps, scale: FloatArray) -> FloatArray:
+    """Return the steps in which each quick velocity crosses its range, and 0 for other columns.
+
+    Such a column can be set at will before the position has got far. The map leaves it out, since
+    steps could never cover every place at every velocity.
+    """
+    moves, centred = (steps.next_rows - steps.rows) * scale, steps.rows - steps.rows.mean(axis=0)
+    paces = np.quantile(np.abs(moves), 0.6, axis=0)
+    moves = moves.clip(*np.quantile(moves, [0.01, 0.99], axis=0))
+    norms = np.outer(centred.std(axis=0), moves.std(axis=0)) * len(moves)
+    drives = np.abs(centred.T @ moves) > _DRIVES * norms + 1e-300
+    quick = (drives & (paces[:, None] > _QUICK * paces)).any(axis=1)
+    return np.where(quick, np.minimum(np.ceil(2 / (paces + 1e-300)), _MAX_SETTLING), 0)
+
+
 def _starts(terrain: Terrain, rows: FloatArray, rng: np.random.Generator) -> FloatArray:
     """Draw `_STARTS` of the `rows` in each cell.
 
@@ -71,7 +90,7 @@ def _starts(terrain: Terrain, rows: FloatArray, rng: np.random.Generator) -> Flo
     a way back.
     """
     cells = terrain.cells.extension.vertices(rows)
-    behind = (OUTWARD * (rows[:, None] - terrain.walls[cells]) > 0).any(axis=(1, 2))
+    behind = is_behind(rows, terrain.walls[cells])
     visits, inside = np.bincount(cells), np.bincount(cells, ~behind)
     ranks = np.outer(np.where(inside > 0, inside, visits), np.arange(_STARTS) + 0.5) // _STARTS
     order = np.lexsort([rng.random(len(cells)), behind, cells])

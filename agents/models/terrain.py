@@ -16,14 +16,14 @@ from ...bases.graphs.weights import edge_weights
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ..actions import Chosen
 from ..experience import Steps
-from ..states.cells import Cells
+from ..states.cells import Cells, build_cells, cut_space
 from ..states.walls import OUTWARD, nearest
 from .dynamics import Dynamics
 
 _JUMP = 3.0  # Times the longest usual move.
-_WITNESSES = (
-    2  # The real steps that aimed nearest to a simulated jump, of which one must be a jump.
-)
+_JUMP_WITNESSES, _STOP_WITNESSES = 2, 6  # The nearest real steps asked. More keep a wider margin.
+_CHANCE = 3.0  # Times the rate of chance stops, which a rate must pass to show a wall.
+_THINNING = 16  # With fewer columns, cells come from one step in this many, and so are larger.
 _POOLED = 64  # Jumps that share their luck. Fewer tell two teleporters apart, but may all be lucky.
 _POOL_WIDTH = 1.5  # The distance over which they do, in shortest jumps.
 _UNTRIED = 0.2  # How far from known ground it counts to cross it in a way that no step has.
@@ -47,20 +47,18 @@ class Stage(NamedTuple):
     strays: FloatArray
 
 
-class Jumps(NamedTuple):
-    """The real steps that jumped, as through a teleporter.
+class Precedents(NamedTuple):
+    """The real steps, and one more entry for a neighbour that is missing.
 
     Attributes:
-        shortest: the length beyond which a move is one, in usual moves.
-        aims: where each step arrived, or would have but for a jump, in the cells' scale.
-        origins: the cell that each step jumped from, or -1.
-        landings: (cells, cells) the chances of where a jump from each cell lands.
+        tree: finds them by their start and their aim, in the cells' scale.
+        jumps: the cell that each jumped from, as through a teleporter, or -1.
+        stops: 1 if it was stopped, less an allowance for the stops that are mere chance.
     """
 
-    shortest: float
-    aims: KDTree
-    origins: IntArray
-    landings: sparse.csr_array
+    tree: KDTree
+    jumps: IntArray
+    stops: FloatArray
 
 
 @dataclass(frozen=True)
@@ -74,7 +72,10 @@ class Terrain:
         blocked: (cells, 2, size) flags of the ways in which a step nearby was stopped. There, no
             move may go further than the cell's `reach`.
         linked: (cells, cells) flags of the cells that are at most two real steps apart.
+        landings: (cells, cells) the chances of where a jump from each cell lands.
+        precedents: the real steps.
         speed: the length of a usual move, in the cells' scale.
+        shortest_jump: the usual moves beyond which a move is a jump.
     """
 
     dynamics: Dynamics
@@ -82,8 +83,10 @@ class Terrain:
     walls: FloatArray
     blocked: BoolArray
     linked: BoolArray
-    jumps: Jumps
+    landings: sparse.csr_array
+    precedents: Precedents
     speed: float
+    shortest_jump: float
 
     def moves(self, differences: FloatArray, columns: slice = slice(None)) -> FloatArray:
         """Return the lengths of a batch of differences in some columns, in usual moves."""
@@ -99,9 +102,9 @@ class Terrain:
             aims, _, endings, _ = self.dynamics.step(rows, actions, own)
             alive = now.alive * (1 - endings * ~gone)
             walls, box = self.walls[cells], reach[cells]
-            if (far := self.moves(aims - rows) > self.jumps.shortest).any():
+            if (far := self.moves(aims - rows) > self.shortest_jump).any():
                 aims[far] = rows[far] + _trend(self.dynamics, rows[far], actions[far])
-                gone[far] |= self._may_jump(_stop(rows[far], aims[far], walls[far]), cells[far])
+                gone[far] |= self._may_jump(rows[far], aims[far], cells[far])
             known = aims.clip(np.minimum(box[:, 0], rows), np.maximum(box[:, 1], rows))
             blocked = np.where(aims < rows, *self.blocked[cells].swapaxes(0, 1))
             after = _stop(rows, np.where(blocked, known, aims), walls)
@@ -117,62 +120,117 @@ class Terrain:
             )
             yield now
 
+    def stop_chances(self, rows: FloatArray, actions: Chosen) -> FloatArray:
+        """Return how often the steps most like these were stopped. It finds the ends of walls."""
+        aims = rows + _trend(self.dynamics, rows, actions)
+        stops = self.precedents.stops[self._nearest(rows, aims, _STOP_WITNESSES)]
+        return np.maximum(stops.mean(axis=1), 0)
+
     def _beyond(self, rows: FloatArray, boxes: FloatArray) -> FloatArray:
         return self.moves(rows - rows.clip(boxes[:, 0], boxes[:, 1]))
 
-    def _may_jump(self, aims: FloatArray, cells: IntArray) -> BoolArray:
+    def _nearest(self, rows: FloatArray, aims: FloatArray, count: int) -> IntArray:
+        queries = np.hstack([rows, aims]) * np.tile(self.cells.extension.scale, 2)
+        return np.asarray(self.precedents.tree.query(queries, count)[1])
+
+    def _may_jump(self, rows: FloatArray, aims: FloatArray, cells: IntArray) -> BoolArray:
         """Tell real jumps from those that the noise has smeared over their surroundings."""
-        near = self.jumps.aims.query(aims * self.cells.extension.scale, _WITNESSES)[1]
-        origins = self.jumps.origins[near]
+        origins = self.precedents.jumps[self._nearest(rows, aims, _JUMP_WITNESSES)]
         return np.asarray(((origins >= 0) & self.linked[cells[:, None], origins]).any(axis=1))
 
 
-def survey(dynamics: Dynamics, steps: Steps) -> Terrain:
-    """Gather what the `steps` show of the ground."""
-    cells, moves = dynamics.cells, steps.next_rows - steps.rows
-    scale, n = cells.extension.scale, len(cells.visits)
-    sources, targets = map(cells.extension.vertices, (steps.rows, steps.next_rows))
+def survey(dynamics: Dynamics, steps: Steps, ignored: BoolArray) -> Terrain:
+    """Gather what the `steps` show of the ground, which the `ignored` columns are no part of."""
+    aims, rest = _trend(dynamics, steps.rows, steps.actions) * ~ignored, steps.rows.mean(axis=0)
+    rows, next_rows = (np.where(ignored, rest, each) for each in (steps.rows, steps.next_rows))
+    moves, scale = next_rows - rows, dynamics.cells.extension.scale * ~ignored
     lengths = np.linalg.norm(moves * scale, axis=1)
     speed, longest = np.quantile(lengths[lengths >= lengths.mean() / 10], [0.6, 0.95]) + 1e-12
-    jumped = lengths > _JUMP * longest
+    jumped, half_move = lengths > _JUMP * longest, speed / (2 * scale + 1e-300)
+    short = (aims - moves) * np.sign(aims) > np.maximum(np.abs(aims) / 2, half_move)
+    short[jumped] = False
+
+    cells = dynamics.cells
+    if ignored.any():
+        placed = steps._replace(rows=rows, next_rows=next_rows)
+        tree = cut_space(placed.select(slice(None, None, _THINNING)))
+        cells = build_cells(placed, tree, aims, short, jumped)
+        cells = replace(cells, extension=replace(cells.extension, scale=scale))
+    sources, targets = map(cells.extension.vertices, (rows, next_rows))
+    n = len(cells.visits)
     links = edge_weights(sources[~jumped], targets[~jumped], n) + sparse.eye_array(n)
     links += links.T
-
-    def by_cell(flags: BoolArray) -> FloatArray:
-        walked = np.flatnonzero(~jumped)
-        members = sparse.csr_array(
-            (np.ones(len(walked)), (sources[walked], walked)), (n, len(moves))
-        )
-        return np.asarray(members @ flags.reshape(len(moves), -1))
-
-    aims, half_move = _trend(dynamics, steps.rows, steps.actions), speed / (2 * scale + 1e-300)
-    short = (aims - moves) * np.sign(aims) > np.maximum(np.abs(aims) / 2, half_move)
-    blocked = links @ by_cell(short[:, None] & (OUTWARD * aims[:, None] > 0)) > 0
-    past = OUTWARD * (steps.rows[:, None] - cells.walls[sources])
-    crossed = by_cell((past <= 0) & (past + OUTWARD * moves[:, None] > half_move)) > 0
-
-    # A cell's jumps land where the real ones near it did. With none near, it stays.
-    landings = sparse.eye_array(n) * 1e-9
-    if jumped.any():
-        gaps, near = nearest(steps.rows[jumped] * scale, cells.extension.states * scale, _POOLED)
-        own, ranks = np.nonzero(gaps < _POOL_WIDTH * _JUMP * longest + cells.spacing)
-        landings += edge_weights(own, targets[jumped][near[own, ranks]], n)
-    jumps = Jumps(
-        _JUMP * longest / speed,
-        KDTree((steps.rows + np.where(jumped[:, None], aims, moves)) * scale, balanced_tree=False),
+    members = sparse.csr_array((np.ones(len(rows)), (sources, np.arange(len(rows)))))
+    stops = short[:, None] & (OUTWARD * aims[:, None] > 0)
+    blocked = links @ (members @ stops.reshape(len(rows), -1)) > 0
+    # Where steps fall short all over the place, that is chance and no sign of a wall.
+    stopped = short.any(axis=1)
+    chance = np.quantile(links @ (members @ stopped) / (links @ cells.visits), 0.25)
+    precedents = Precedents(
+        KDTree(np.hstack([rows * scale, (rows + aims) * scale]), balanced_tree=False),
         np.r_[np.where(jumped, sources, -1), -1],
-        sparse.diags_array(1 / landings.sum(axis=1)) @ landings,
+        np.r_[stopped, False] - _CHANCE * chance,
     )
-    nowhere = np.tile(OUTWARD * np.inf, (n, 1, len(scale)))
-    free = replace(
+    walked = np.where(jumped[:, None], rows, next_rows)
+    walls, reach = _walls_and_reach(cells, sources, rows, walked, half_move)
+    width = _POOL_WIDTH * _JUMP * longest + cells.spacing
+    return Terrain(
+        _without_walls(dynamics, ignored),
+        replace(cells, reach=reach),
+        walls,
+        blocked.reshape(walls.shape),
+        (links @ links > 0).toarray(),
+        _landings(cells.extension.states * scale, rows[jumped] * scale, targets[jumped], width),
+        precedents,
+        speed,
+        _JUMP * longest / speed,
+    )
+
+
+def is_behind(rows: FloatArray, walls: FloatArray) -> BoolArray:
+    """Flag the rows that lie beyond one of their own (2, size) `walls`."""
+    return np.asarray((OUTWARD * (rows[:, None] - walls) > 0).any(axis=(1, 2)))
+
+
+def _walls_and_reach(
+    cells: Cells, sources: IntArray, rows: FloatArray, ends: FloatArray, slack: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Drop the walls that a cell's steps passed, and then its steps from behind the others."""
+    before, after = (OUTWARD * (each[:, None] - cells.walls[sources]) for each in (rows, ends))
+    crossed = np.zeros(cells.walls.shape, dtype=bool)
+    np.logical_or.at(crossed, sources, (before <= 0) & (after > slack))
+    walls = np.where(crossed, OUTWARD * np.inf, cells.walls)
+    inside = ~is_behind(rows, walls[sources])
+    inside |= np.bincount(sources, inside)[sources] == 0
+    extents = np.maximum(OUTWARD * rows[:, None], OUTWARD * ends[:, None])
+    reach = np.full(walls.shape, -np.inf)
+    np.maximum.at(reach, sources[inside], extents[inside])
+    return walls, OUTWARD * reach
+
+
+def _landings(
+    landmarks: FloatArray, origins: FloatArray, targets: IntArray, width: float
+) -> sparse.csr_array:
+    """Let a cell's jumps land where the real ones within `width` did. With none, it stays."""
+    counts = sparse.eye_array(len(landmarks)) * 1e-9
+    if len(origins):
+        gaps, near = nearest(origins, landmarks, _POOLED)
+        own, ranks = np.nonzero(gaps < width)
+        counts += edge_weights(own, targets[near[own, ranks]], len(landmarks))
+    return sparse.csr_array(sparse.diags_array(1 / counts.sum(axis=1)) @ counts)
+
+
+def _without_walls(dynamics: Dynamics, ignored: BoolArray) -> Dynamics:
+    """Leave it to the terrain to stop a move, but in the columns that it ignores."""
+    low, high, _ = dynamics.seen
+    bounds = np.array([low, high]) + OUTWARD * (high - low) * ~ignored
+    bounds = np.tile(bounds, (len(dynamics.bounds), 1, 1))
+    return replace(
         dynamics,
-        cells=replace(cells, walls=nowhere),
-        bounds=nowhere,
+        cells=replace(dynamics.cells, walls=bounds),
+        bounds=bounds,
         given_reward=lambda rows: np.zeros(len(rows)),
     )
-    walls = np.where(crossed.reshape(nowhere.shape), nowhere, cells.walls)
-    linked = (links @ links > 0).toarray()
-    return Terrain(free, cells, walls, blocked.reshape(walls.shape), linked, jumps, speed)
 
 
 def _trend(dynamics: Dynamics, rows: FloatArray, actions: Chosen) -> FloatArray:
