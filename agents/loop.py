@@ -19,7 +19,7 @@ from .states.seen import counts_predict_better, novelty, number_states
 from .task import Task
 
 MAX_SIZE = 256
-_FIRST_PLAN = 20
+_LEAST_NEWS = 20  # Steps between two plans.
 # Frequent plans use each step sooner, and cost time. A settled policy earns its rest with age.
 _GROWTH = {
     Progress.AIMLESS: 1.25,
@@ -48,7 +48,7 @@ class Loop:
         self._explorer = Explorer(task)
         self.plan: Plan | None = None
         self._planned_at = 0
-        self._plan_due = self._guide_due = float(_FIRST_PLAN)
+        self._plan_due = self._guide_due = float(_LEAST_NEWS)
 
     def act(self, row: FloatArray, offered: BoolArray | None, first: bool) -> Any:
         """Choose an action; `first` marks the start of an episode."""
@@ -73,7 +73,7 @@ class Loop:
         growth = _GROWTH[plan.progress]
         if plan.progress is Progress.SETTLED:
             growth = min(growth + self._planned_at / _MATURE, _GROWTH[Progress.PERFECT])
-        self._plan_due = self._planned_at * growth
+        self._plan_due = max(self._planned_at * growth, self._planned_at + _LEAST_NEWS)
         self._guide_due = 0
 
     def make_plan(self, cautious: bool) -> Plan:

@@ -38,7 +38,7 @@ class Effort:
         length: their steps; longer ones lean less on the fitted values, but are noisier.
     """
 
-    iterations: int = 12
+    iterations: int = 16
     patience: int = 3
     rollouts: int = 4000
     length: int = 20
@@ -95,9 +95,14 @@ class PolicyIteration:
     def _line_search(
         self, policy: Function, step: Function, sizes: FloatArray
     ) -> tuple[Function, Trial, float]:
-        policies = [policy.plus(step, size) for size in sizes]
+        both, width = policy.beside(step), self.simulator.dynamics.actions.width
+        policies = [both.mixed(np.kron([[1], [size]], np.eye(width))) for size in sizes]
         factors = np.repeat(sizes, EPISODES)[:, None]
-        together = self.simulator.follow(lambda rows: policy(rows) + factors * step(rows))
-        trials = self.judge.trials(policies, together)
+
+        def together(rows: FloatArray) -> FloatArray:
+            outputs = both(rows)
+            return outputs[:, :width] + factors * outputs[:, width:]
+
+        trials = self.judge.trials(policies, self.simulator.follow(together))
         index = int(np.argmax([trial.score for trial in trials]))
         return policies[index], trials[index], float(sizes[index])

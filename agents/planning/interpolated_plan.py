@@ -68,6 +68,8 @@ class InterpolatedPlan(Plan):
             effort = _FROM_NOTHING
             if earlier and not cautious:
                 effort = Effort() if earlier.progress is Progress.IMPROVING else _ONCE_SETTLED
+            # A model of a few steps is not worth a long search.
+            effort = replace(effort, iterations=min(effort.iterations, len(steps.rows) // 5))
             search = PolicyIteration(simulator, judge, space, min(2 * self._stride, _MAX_HOLD), rng)
             guess = (
                 earlier.values if earlier and goes_on and earlier.values else self.value_function

@@ -34,11 +34,9 @@ class Representation:
     eigenvectors: FloatArray
     factors: Factors
 
-    def inputs(self, rows: FloatArray, count: int | None = None) -> FloatArray:
-        """Return the rows, followed by the first `count` eigenvectors."""
-        return np.hstack(
-            [rows, self.graph.extension.interpolate(self.eigenvectors[:, :count], rows)]
-        )
+    def inputs(self, rows: FloatArray) -> FloatArray:
+        """Return the rows, followed by the eigenvectors."""
+        return np.hstack([rows, self.graph.extension.interpolate(self.eigenvectors, rows)])
 
     def fit(
         self,
@@ -72,19 +70,39 @@ class Function:
 
     def __call__(self, rows: FloatArray) -> FloatArray:
         """Return the (batch, outputs) values."""
+        extension = self.representation.graph.extension
         values: FloatArray | float = 0.0
         if self.regression:
-            count = self.regression.products.columns[-1] + 1 - rows.shape[1]
-            values = self.regression(self.representation.inputs(rows, count) if count > 0 else rows)
+            inputs, (columns, eigenvectors) = rows, self._needed
+            if len(columns):
+                inputs = np.empty((len(rows), columns[-1] + 1))
+                inputs[:, : rows.shape[1]] = rows
+                inputs[:, columns] = extension.interpolate(eigenvectors, rows)
+            values = self.regression(inputs)
         if self.table is not None:
-            values = values + self.representation.graph.extension.interpolate(self.table, rows)
+            values = values + extension.interpolate(self.table, rows)
         return np.asarray(values)
 
-    def plus(self, other: "Function", factor: float) -> "Function":
-        """Return this regression plus `factor` times another in the same representation."""
+    @cached_property
+    def _needed(self) -> tuple[IntArray, FloatArray]:
+        """The eigenvectors that the regression reads: their input columns, and their table."""
+        assert self.regression
+        space, columns = self.representation, self.regression.products.columns
+        size = space.graph.extension.states.shape[1]
+        return columns[columns >= size], space.eigenvectors.take(
+            columns[columns >= size] - size, axis=1
+        )
+
+    def beside(self, other: "Function") -> "Function":
+        """Return the outputs of this regression and then of another in the same representation."""
         assert self.regression
         assert other.regression
-        return Function(self.representation, self.regression.plus(other.regression, factor))
+        return Function(self.representation, self.regression.beside(other.regression))
+
+    def mixed(self, shares: FloatArray) -> "Function":
+        """Return the regression whose outputs are this one's times the matrix `shares`."""
+        assert self.regression
+        return Function(self.representation, self.regression.mixed(shares))
 
     def scaled(self, factor: float) -> "Function":
         """Return this function times `factor`."""

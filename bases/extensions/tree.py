@@ -57,10 +57,17 @@ def find_leaves(
     columns: IntArray, thresholds: FloatArray, children: IntArray, rows: FloatArray
 ) -> IntArray:
     """Return the leaf of each row, in the `Tree` whose fields come first."""
-    leaves = np.empty(len(rows), np.int64)
+    nodes, moving = np.zeros(len(rows), np.int64), np.arange(len(rows))
+    count = len(rows) * (children[0] > 0)
+    # All rows go down one level at a time and with no branch, so that their loads overlap.
+    while count:
+        kept = 0
+        for place in range(count):
+            i = moving[kept] = moving[place]
+            node = nodes[i]
+            nodes[i] = node = children[node] + (rows[i, columns[node]] > thresholds[node])
+            kept += children[node] > 0
+        count = kept
     for i in range(len(rows)):
-        node = 0
-        while children[node] > 0:
-            node = children[node] + (rows[i, columns[node]] > thresholds[node])
-        leaves[i] = -1 - children[node]
-    return leaves
+        nodes[i] = -1 - children[nodes[i]]
+    return nodes

@@ -51,4 +51,5 @@ def test_two_regressions_add_up():
     rows = np.random.default_rng(0).normal(size=(100, 2))
     first, second = fit(rows, np.abs(rows) + 1), fit(rows, 100 * rows**2)
     total = first(rows) - 0.5 * second(rows)
-    np.testing.assert_allclose(first.plus(second, -0.5)(rows), total, atol=1e-3)
+    shares = np.r_[np.eye(2), -0.5 * np.eye(2)]
+    np.testing.assert_allclose(first.beside(second).mixed(shares)(rows), total, atol=1e-3)
