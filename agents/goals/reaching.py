@@ -26,7 +26,7 @@ _EXACT, _ROUGH = 1e-7, 1e-3  # The precision for counted states, and for cells.
 _DOUBT = 8.0  # The steps that it costs to bump or stray by a usual move. More makes detours.
 _LOOKAHEAD = 6, 12  # The fewest and most steps. More get past errors in the values, but take time.
 _COPIES = 4
-_STOP = 24.0  # What a next step that is sure to be stopped costs. A stopped policy may be stuck.
+_STOP = 64.0  # What a next step that is sure to be stopped costs. A stopped policy may be stuck.
 _HASTE = 0.3  # The share of its costs that the lookahead pays. At 1, going on would gain nothing.
 
 

@@ -21,7 +21,7 @@ from ..states.walls import OUTWARD, nearest
 from .dynamics import Dynamics
 
 _JUMP = 3.0  # Times the longest usual move.
-_JUMP_WITNESSES, _STOP_WITNESSES = 2, 6  # The nearest real steps asked. More keep a wider margin.
+_JUMP_WITNESSES, _STOP_WITNESSES = 2, 8  # The nearest real steps asked. More keep a wider margin.
 _CHANCE = 3.0  # Times the rate of chance stops, which a rate must pass to show a wall.
 _THINNING = 16  # With fewer columns, cells come from one step in this many, and so are larger.
 _POOLED = 64  # Jumps that share their luck. Fewer tell two teleporters apart, but may all be lucky.

@@ -1,0 +1,69 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Dict
+from stable_baselines3.common.envs import BitFlippingEnv
+
+from eigenrl import RPI
+
+
+def bits(achieved, desired):
+    return {"observation": achieved, "achieved_goal": achieved, "desired_goal": desired}
+
+
+def test_bits_are_flipped_towards_any_goal_and_values_count_the_flips(tmp_path):
+    RPI(BitFlippingEnv(4), gamma=0.9).learn(1_000).save(tmp_path / "agent.npz")
+    agent = RPI.load(tmp_path / "agent.npz")
+    observation = bits(np.int8([0, 1, 1, 0]), np.int8([1, 1, 0, 0]))
+    assert agent.predict(observation)[0] in (0, 2)
+    # Each flip but the last costs 1, and a wrong one adds two more.
+    assert agent.q_values(observation) == pytest.approx([-1, -2.71, -1, -2.71], abs=1e-4)
+    assert agent.steps_to(observation["desired_goal"], observation) == pytest.approx(2)
+
+
+class Puck(gym.Env):
+    """A point with inertia, which must get round a block in the middle of its table."""
+
+    action_space = Box(-1.0, 1.0, (2,))
+    observation_space = Dict(
+        observation=Box(-9, 9, (4,)), achieved_goal=Box(-9, 9, (2,)), desired_goal=Box(-9, 9, (2,))
+    )
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.goal = self.np_random.uniform(1, 2, (2, 2)) * self.np_random.choice(
+            [-1, 1], (2, 2)
+        )
+        self.velocity = np.zeros(2)
+        return self.observe(), {}
+
+    def step(self, action):
+        self.velocity = (0.9 * self.velocity + 0.4 * action).clip(-2, 2)
+        for axis, move in enumerate(np.diag(0.04 * self.velocity)):
+            if 0.7 < np.abs(self.place + move).max() < 2.2:
+                self.place = self.place + move
+            else:
+                self.velocity[axis] = 0
+        distance = np.linalg.norm(self.place - self.goal)
+        return self.observe(), -float(distance), bool(distance < 0.25), False, {}
+
+    def observe(self):
+        parts = np.r_[self.place, self.velocity], self.place, self.goal
+        names = "observation", "achieved_goal", "desired_goal"
+        return dict(zip(names, map(np.float32, parts), strict=True))
+
+
+def test_a_point_with_inertia_gets_to_its_goals():
+    agent, env = RPI(gym.wrappers.TimeLimit(Puck(), 200)).learn(4_000), Puck()
+    for seed in range(4):
+        observation, arrived, steps = env.reset(seed=seed)[0], False, 0
+        while not arrived and steps < 200:
+            observation, _, arrived, *_ = env.step(agent.predict(observation)[0])
+            steps += 1
+        assert arrived
+
+
+def test_values_are_refused_where_the_reward_says_more_than_arrival():
+    agent = RPI(gym.wrappers.TransformReward(BitFlippingEnv(3), np.random.default_rng(0).normal))
+    with pytest.raises(ValueError, match="use steps_to"):
+        agent.learn(100).q_values(bits(np.int8([0, 0, 0]), np.int8([1, 1, 1])))
