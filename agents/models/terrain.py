@@ -23,7 +23,7 @@ from .dynamics import Dynamics
 _JUMP = 3.0  # Times the longest usual move.
 _JUMP_WITNESSES, _STOP_WITNESSES = 2, 8  # The nearest real steps asked. More keep a wider margin.
 _CHANCE = 3.0  # Times the rate of chance stops, which a rate must pass to show a wall.
-_THINNING = 16  # With fewer columns, cells come from one step in this many, and so are larger.
+_COARSENING = 4  # The agent's cells that make one, where they are too fine for the evidence.
 _POOLED = 64  # Jumps that share their luck. Fewer tell two teleporters apart, but may all be lucky.
 _POOL_WIDTH = 1.5  # The distance over which they do, in shortest jumps.
 _UNTRIED = 0.2  # How far from known ground it counts to cross it in a way that no step has.
@@ -151,9 +151,10 @@ def survey(dynamics: Dynamics, steps: Steps, ignored: BoolArray) -> Terrain:
     short[jumped] = False
 
     cells = dynamics.cells
-    if ignored.any():
+    # Cells far smaller than a move, with a few steps each, would seldom be linked.
+    if ignored.any() or cells.spacing < speed / _COARSENING:
         placed = steps._replace(rows=rows, next_rows=next_rows)
-        tree = cut_space(placed.select(slice(None, None, _THINNING)))
+        tree = cut_space(placed, len(cells.visits) // _COARSENING + 1)
         cells = build_cells(placed, tree, aims, short, jumped)
         cells = replace(cells, extension=replace(cells.extension, scale=scale))
     sources, targets = map(cells.extension.vertices, (rows, next_rows))

@@ -106,9 +106,9 @@ def within(extension: CellMean, bounds: FloatArray) -> CellMean:
     return replace(extension, neighbors=np.where(beyond, -1, extension.neighbors))
 
 
-def cut_space(steps: Steps) -> Tree:
+def cut_space(steps: Steps, most: int = _MAX_CELLS) -> Tree:
     """Cut the largest cell again and again, each time by the normalized cut of the steps in it."""
-    count = min(int(_CELLS * len(steps.rows) ** 0.5), _MAX_CELLS)
+    count = min(int(_CELLS * len(steps.rows) ** 0.5), most)
     steps = steps.select(slice(None, None, -(-len(steps.rows) // _MAX_STEPS)))
     scale = unit_scale(steps.rows)
     columns = np.ascontiguousarray(steps.rows.T)
