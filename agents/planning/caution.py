@@ -54,7 +54,7 @@ def within_log(simulator: Simulator, steps: Steps) -> Simulator:
             untried = np.abs(actions - actions.clip(low, high)) @ (1 / (kind.radius + 1e-300))
         else:
             untried = ~np.isin(actions, tried)
-        return np.asarray(np.maximum(distances(rows) / radius - 1, 0) ** 4 + untried**2)
+        return np.asarray(np.maximum(distances(rows) / radius - 1, 0) ** 2 + untried**2)
 
     worst = steps.rewards[~steps.terminated].min(initial=np.inf) / (1 - simulator.gamma)
     return replace(simulator, loss=min(simulator.loss, worst), hazard=hazard)
