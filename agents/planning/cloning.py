@@ -28,7 +28,7 @@ _NEIGHBORS = 6
 _USUAL = 0.995  # The log's deviations are taken to range up to this quantile,
 _LEEWAY = 1.5  # and the model is trusted this many times as far.
 _LEAST_RADII, _LEAST_LOG_ODDS = 0.05, 2.0  # It is always trusted this far.
-_RULED = 0.6  # A log has a rule if this share of its actions are the clone's,
+RULED = 0.6  # A log has a rule if this share of its actions are the clone's,
 _ALIKE_RADII = 0.4  # or in a box this near to it.
 
 
@@ -93,7 +93,7 @@ def clone_behaviour(steps: Steps, actions: Actions, representation: Representati
         actions,
         steps.actions - actions.choose(outputs, steps.offered),
         max(_LEEWAY * float(np.quantile(deviations, _USUAL)), least),
-        np.mean(deviations <= alike).item() > _RULED,
+        np.mean(deviations <= alike).item() > RULED,
     )
 
 

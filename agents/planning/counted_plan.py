@@ -1,13 +1,13 @@
 """Planning on states that recur: solve the counted model exactly."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-from gymnasium.spaces import Discrete
 
 from ...bases.graphs.builders import StateGraph, balance_loops
 from ...bases.graphs.weights import edge_weights, with_entries
-from ...core.arrays import FloatArray, IntArray
+from ...core.arrays import FloatArray
 from ..experience import Steps
 from ..models.counted import Counts
 from ..models.dynamics import Reward
@@ -17,17 +17,13 @@ from ..models.regression import Selection
 from ..states.seen import Seen, number_states
 from ..task import Task
 from ..values import LinearQ
-from .cloning import clone_behaviour
+from .counted_caution import CountedCaution
 from .plan import Guide, Plan, shows_a_preference
 from .representation import Function, linear_values, represent
 from .simulator import Policy
 
 _EXACT, _ROUGH = 1e-10, 1e-4
 _LEAST_PERIOD, _PERIODS = 24, 50  # The explorer counts again after this many steps, or this share.
-_CONFIDENCE = 2.0  # Standard errors by which an action must beat a log's usual one.
-_LUCK = 0.85  # The best of k normal draws is about this times sqrt(log k) standard errors too high.
-_TIE = 1e-3  # Of the margin. It gives equal actions to the log's usual one.
-_CLONE_VOTES = 2.5  # The steps that a clone's word counts for.
 _SMOOTH = Selection(rounds=2, penalty=8.0)
 _MAX_SAMPLE = 4000
 
@@ -35,14 +31,13 @@ _MAX_SAMPLE = 4000
 class CountedPlan(Plan):
     """Values are exact at the seen states, and reach the others through products over columns.
 
-    A `cautious` plan is safe policy improvement: it keeps to the action that the data took most,
-    unless another is better by more than the error of their counts.
+    A `cautious` plan keeps to what the steps, taken as a log, can vouch for.
     """
 
     states = "counted"
 
     def __init__(self, task: Task, steps: Steps, seen: Seen, cautious: bool) -> None:
-        self._task, self._seen, self._cautious = task, seen, cautious
+        self._task, self._steps, self._seen = task, steps, seen
         links = edge_weights(seen.sources, seen.targets, len(seen.lookup.states))
         graph = StateGraph(balance_loops(with_entries(links, np.ones(links.nnz))), seen.lookup)
         self.representation = space = represent(graph, steps, task.spectrum)
@@ -50,8 +45,12 @@ class CountedPlan(Plan):
         places = (space.eigenvectors / np.sqrt(space.eigenvalues + 1e-9))[:, 1:]
         self._counts = Counts(steps, seen, places)
         self._model = self._counts.mean()
-        self._clone = self._rule(steps) if cautious else None
-        self._q = self._action_values(self._model, task.gamma, cautious)
+        self._clone = self._caution.clone if cautious else None
+        self._q = (
+            self._caution.action_values()
+            if cautious
+            else self._action_values(self._model, task.gamma)
+        )
         self.policy = Function(space, table=self._q)
         self.expected_return = float(self._q.max(axis=1)[seen.sources[steps.firsts()]].mean())
         self.basis_size = len(space.eigenvalues)
@@ -84,7 +83,7 @@ class CountedPlan(Plan):
         """Return the optimal values when arriving at a state pays `reward`."""
         model = self._model
         rewards = model.on_arrival(reward(self._seen.lookup.states))
-        return self._in_basis(self._action_values(replace(model, rewards=rewards), gamma, False))
+        return self._in_basis(self._action_values(replace(model, rewards=rewards), gamma))
 
     @property
     def map(self) -> Map:
@@ -92,74 +91,27 @@ class CountedPlan(Plan):
         return Map(self._model)
 
     def vouches_for(self, policy: Policy) -> bool:
-        """Compare the two in the counted model, where an untried action is as bad as can be."""
-        model, visits, gamma = self._model, self._counts.visits, self._task.gamma
-        chosen = self._task.actions.choose(policy(self._seen.lookup.states), self._counts.offered)
-        rewards = np.where(visits > 0, model.rewards, self._q.min())
-        odds = visits + ~visits.any(axis=1, keepdims=True)
-        ours, theirs = (
-            replace(model, rewards=rewards)
-            .evaluate(choice, gamma, _ROUGH)[self._seen.sources]
-            .mean()
-            for choice in (np.eye(visits.shape[1])[chosen], odds / odds.sum(axis=1, keepdims=True))
-        )
-        return bool(ours >= theirs - 10 * _ROUGH * np.abs(rewards).max())
+        """Ask the counts, allowing for their error."""
+        return self._caution.vouches_for(policy)
 
-    def _action_values(self, model: GraphModel, gamma: float, cautious: bool) -> FloatArray:
-        """Return Q, with a state that was never left worth the worst that was."""
-        visits = self._counts.visits
-        unknown = visits.sum(axis=1) == 0
-        q = model.solve(gamma, _EXACT)
-        if unknown.any():
-            worst = q[~unknown].max(axis=1).min()
-            model = replace(model, rewards=np.where(unknown[:, None], worst, model.rewards))
-            q = model.solve(gamma, _EXACT, q.max(axis=1))
-        margin = 1e-3 * (np.abs(model.rewards[visits > 0]).max() or 1.0)
-        if cautious:
-            return self._safe_values(model, q.max(axis=1), margin)
-        return np.where(visits > 0, q, q.max(axis=1).min() - margin)
+    @cached_property
+    def _caution(self) -> CountedCaution:
+        model = self._completed(self._model, self._task.gamma)
+        return CountedCaution(self._task, self._steps, self._counts, model, self.representation)
 
-    def _safe_values(self, model: GraphModel, best: FloatArray, margin: float) -> FloatArray:
-        """Return Q of the policy that is best once each change of action has paid for its error."""
-        gamma, visits = self._task.gamma, self._counts.visits
-        states, votes = np.arange(len(best)), visits.astype(float)
-        if self._clone:
-            outputs = self._clone(self._seen.lookup.states)
-            votes[states, self._task.actions.choose(outputs, self._counts.offered)] += _CLONE_VOTES
-        usual = votes.argmax(axis=1)
-        rarity = 1 - votes / np.maximum(votes.max(axis=1, keepdims=True), 1)
-        errors = self._counts.variances(gamma * best) / np.maximum(visits, 1)
-        # The more of the log is chance, the less its usual action is worth keeping.
-        confidence = _CONFIDENCE * _consistency(visits)
-        doubts = rarity * (
-            confidence * np.sqrt(errors + errors[states, usual, None]) + _TIE * margin
-        )
-        bounds = replace(model, rewards=model.rewards - doubts).solve(gamma, _EXACT)
-        chosen = bounds.argmax(axis=1)
-        # The best of several close estimates was lucky, by about as much as that of normal draws.
-        gaps = (bounds - bounds.max(axis=1, keepdims=True)) ** 2
-        spread = errors[states, chosen, None]
-        rivals = np.exp(-gaps / (4 * spread + (_TIE * margin) ** 2)).sum(axis=1, keepdims=True)
-        model = replace(model, rewards=model.rewards - _LUCK * np.sqrt(spread * np.log(rivals)))
-        values = model.evaluate(np.eye(visits.shape[1])[chosen], gamma, _EXACT)
-        q = model.rewards + gamma * model.onward(values)
-        q = np.minimum(
-            np.where(visits > 0, q, values.min() - margin), values[:, None] - _TIE * margin
-        )
-        # The rule's own action is kept even where the log happened never to take it.
-        q[states, np.where((visits[states, usual] == 0) & votes.any(axis=1), usual, chosen)] = (
-            values
-        )
-        return q
+    def _completed(self, model: GraphModel, gamma: float) -> GraphModel:
+        """Make a state that was never left worth the worst that was."""
+        unknown = self._counts.visits.sum(axis=1) == 0
+        if not unknown.any():
+            return model
+        worst = model.solve(gamma, _EXACT)[~unknown].max(axis=1).min()
+        return replace(model, rewards=np.where(unknown[:, None], worst, model.rewards))
 
-    def _rule(self, steps: Steps) -> Function | None:
-        """Return a clone of the log, if it foretells the actions as well as the counts do."""
-        task, visits = self._task, self._counts.visits
-        if isinstance(task.codec.space, Discrete):  # Its numbers are only names.
-            return None
-        behaviour = clone_behaviour(steps, task.actions, self.representation)
-        is_faithful = np.mean(behaviour.residuals == 0) >= _consistency(visits)
-        return behaviour.clone if behaviour.has_rule and is_faithful else None
+    def _action_values(self, model: GraphModel, gamma: float) -> FloatArray:
+        """Return the optimal Q, with an untried action worth less than any state."""
+        tried, q = self._counts.visits > 0, self._completed(model, gamma).solve(gamma, _EXACT)
+        margin = 1e-3 * (np.abs(model.rewards[tried]).max() or 1.0)
+        return np.where(tried, q, q.max(axis=1).min() - margin)
 
     def _in_basis(self, q: FloatArray, clone: Function | None = None) -> LinearQ:
         """Fit the smooth features to `q`, and let the table make up the difference where known."""
@@ -185,10 +137,3 @@ class CountedPlan(Plan):
         smooth = linear_values(parts, self._task.codec)(states)
         table = np.where(known[:, None], q - smooth, 0.0)
         return linear_values([*parts, Function(space, table=table)], self._task.codec)
-
-
-def _consistency(visits: IntArray) -> float:
-    """Return the chance that a step's action is that of another step from the same state."""
-    totals = visits.sum(axis=1)
-    alike = (visits * (visits - 1)).sum(axis=1) / np.maximum(totals - 1, 1)
-    return float(alike.sum() / max(totals[totals > 1].sum(), 1))
