@@ -45,6 +45,7 @@ class Agent(ValuePolicy):
 
     Attributes:
         num_timesteps: the steps that `learn` has taken.
+        action_labels: what the actions stand for, if a log had words for them; or None.
         history: a dictionary for each plan, with its `steps`, `seconds`, `states`, `model_error`,
             `basis_size` and `expected_return`.
     """
@@ -67,6 +68,7 @@ class Agent(ValuePolicy):
         )
         self.gamma = check_fraction("gamma", gamma, allow_one=False)
         self.num_timesteps = 0
+        self.action_labels: tuple[Any, ...] | None = None
         self.history: list[dict[str, Any]] = []
         codec, choices = (
             ObservationCodec(self.observation_space),
@@ -179,7 +181,14 @@ class Agent(ValuePolicy):
         behaviour unless the data show a better one. Only `recipe="paper"` takes no such care.
         """
         experience, before = self._task.experience, (len(self._task.experience), self._from_log)
-        experience.extend(as_steps(data, self._task))
+        log = as_transitions(data)
+        labels = self.action_labels or log.action_labels
+        if log.action_labels not in (None, labels):
+            raise ValueError(
+                f"the log's actions stand for {log.action_labels}, but the agent's for {labels}; "
+                "read it with action_labels=agent.action_labels"
+            )
+        experience.extend(as_steps(log, self._task))
         self._player.abandon()
         try:
             self._from_log = True
@@ -188,6 +197,7 @@ class Agent(ValuePolicy):
             experience.truncate(before[0])  # A second attempt must not count the data twice.
             self._from_log, self._plan = before[1], None
             raise
+        self.action_labels = labels
         return self
 
     @property
@@ -208,7 +218,7 @@ class Agent(ValuePolicy):
     @property
     def data(self) -> Transitions:
         """A copy of every step that `learn` took or `fit` was given."""
-        return as_data(self._task.experience.steps, self._task)
+        return as_data(self._task.experience.steps, self._task, self.action_labels)
 
     def save(self, path: PathLike) -> None:
         """Write the agent and its experience to `path`, which is replaced only when whole."""
@@ -227,6 +237,7 @@ class Agent(ValuePolicy):
             "entropy": task.entropy,
             "history": self.history,
             "from_log": self._from_log,
+            "action_labels": self.action_labels and list(self.action_labels),
             "solved_at": self._solved_at,
             "values": values and {"basis": basis_to_state(values.basis), "weights": values.weights},
         }
@@ -273,6 +284,7 @@ class Agent(ValuePolicy):
         self._solved_at = check_count("solved_at", state["solved_at"], minimum=0)
         task.rng.bit_generator.state, self._noise.bit_generator.state = state["generators"]
         self.history, self._from_log = list(state["history"]), bool(state["from_log"])
+        self.action_labels = tuple(state["action_labels"] or ()) or None
         if (values := state["values"]) is not None:
             basis = restore_basis(values["basis"], own_basis)
             self._values = LinearQ.from_state(values, basis, task.codec, task.actions.width)

@@ -1,5 +1,6 @@
 """Checks of the environments and data that agents are given."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -64,8 +65,8 @@ def as_steps(data: Any, task: Task) -> Steps:
     return Steps(rows, taken, data.rewards, next_rows, data.terminated, data.truncated, *flags)
 
 
-def as_data(steps: Steps, task: Task) -> Transitions:
-    """Undo `as_steps`."""
+def as_data(steps: Steps, task: Task, labels: Sequence[Any] | None = None) -> Transitions:
+    """Undo `as_steps`, with `labels` for the actions if they have any."""
     actions = task.actions
     masks: dict[str, Any] = {}
     if isinstance(actions, FiniteActions) and not (
@@ -74,4 +75,4 @@ def as_data(steps: Steps, task: Task) -> Transitions:
         masks["action_masks"] = actions.masks(steps.offered)
         masks["next_action_masks"] = actions.masks(steps.next_offered)
     columns = steps._replace(actions=actions.decode(steps.actions))[:6]
-    return Transitions(*columns, task.codec.space, actions.space, **masks)
+    return Transitions(*columns, task.codec.space, actions.space, action_labels=labels, **masks)

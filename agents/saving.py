@@ -41,4 +41,5 @@ def migrate(state: State) -> State:
         "entropy": state["generators"][0]["state"]["inc"] % 2**31,
         "history": [],
         "from_log": False,
+        "action_labels": None,
     }

@@ -47,7 +47,8 @@ class Products:
     def __init__(self, factors: Factors, terms: IntArray) -> None:
         self.factors, self.terms = factors, terms
         used, places = np.unique(terms, return_inverse=True)
-        self.columns = np.unique(factors.columns[used])
+        columns = np.unique(factors.columns[used])
+        self.columns = columns[columns < len(factors.centre) - len(factors.normals)]
         self._arguments: tuple[Any, ...] = (
             factors.centre,
             factors.scale,
@@ -65,7 +66,8 @@ class Products:
     def combine(self, rows: FloatArray, weights: NDArray[np.float32]) -> FloatArray:
         """Return `features(rows) @ weights`, without holding the features."""
         if len(normals := self.factors.normals):
-            rows = np.hstack([rows, rows[:, : normals.shape[1]] @ normals.T])
+            unread = np.empty((len(rows), len(self.factors.centre) - len(normals) - rows.shape[1]))
+            rows = np.hstack([rows, unread, rows[:, : normals.shape[1]] @ normals.T])
         return _evaluate(rows, weights, *self._arguments).T
 
 
