@@ -24,6 +24,8 @@ SAVED = {
     "paper-v1": (RPI, lambda: gym.make("FrozenLake-v1")),
     "untrained-v1": (RPI, lambda: gym.make("FrozenLake-v1")),
     "patches-v1": (RPI, lambda: Chain(1_100)),
+    "counted-v2": (RPI, lambda: gym.make("Taxi-v4")),
+    "interpolated-v2": (RPI, reach),
 }
 
 
