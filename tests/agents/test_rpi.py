@@ -16,7 +16,8 @@ PENDULUM = "eigenrl/NoisyInvertedPendulum-v0"
 
 def test_the_two_rooms_are_nearly_solved():
     env = "eigenrl/DirectedTwoRoom-v0"
-    assert policy_values(env, RPI(env).learn(5_000), 0.95).mean() >= 0.9 * 49.53
+    agents = (RPI(env, seed=seed).learn(4_000) for seed in range(3))
+    assert np.median([policy_values(env, agent, 0.95).mean() for agent in agents]) >= 0.9 * 49.53
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from eigenrl.agents.states.walls import find_walls
+from eigenrl.agents.states.walls import Attempts, find_walls
 
 
 def test_a_one_way_wall_is_found_with_its_door():
@@ -13,7 +13,8 @@ def test_a_one_way_wall_is_found_with_its_door():
     ends, stopped = np.where(held[:, None], starts, aims), np.c_[held, np.zeros_like(held)]
     landmarks = (np.indices((20, 20)).reshape(2, -1).T + 0.5) / 20
     cells = (starts * 20).astype(int) @ [20, 1]
-    walls = find_walls(starts, ends, aims, stopped, cells, landmarks, 0.05).reshape(20, 20, 2, 2)
+    steps = Attempts(starts, ends, aims, stopped, cells)
+    walls = find_walls(steps, landmarks, 0.05).reshape(20, 20, 2, 2)
     rightwards = walls[9, :, 1, 0]
     assert rightwards[:14] == pytest.approx(0.5, abs=0.04)
     assert (rightwards[17:] == np.inf).all()
