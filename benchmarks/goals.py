@@ -1,11 +1,13 @@
 """One graph for many goals and rewards: point mazes, new rewards, and eigenoptions.
 
     python benchmarks/goals.py mazes --out results/goals
+    python benchmarks/goals.py floors [--learn]
     python benchmarks/goals.py online --agents RPI SAC+HER
     python benchmarks/goals.py rewards
     python benchmarks/goals.py options FOLDER    # which holds GridRoom-16.txt
 
-Each row is the median of the seeds. Times are CPU time.
+Each row is the median of the seeds. Times are CPU time. With --symmetrized, mazes and floors add
+each step's reverse to the data, which makes the graph undirected.
 """
 
 import argparse
@@ -18,6 +20,7 @@ import gymnasium as gym
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
 from tasks import TASKS, Task
+from tasks.floor_goals import LAYOUTS, goal_scores, make_floor
 from tasks.point_mazes import KINDS, MAZES, maze_data, maze_success
 
 import eigenrl
@@ -36,6 +39,24 @@ def medians(rows):
     return {name: np.median([row[name] for row in rows]) for name in rows[0]}
 
 
+def symmetrized(data):
+    """The steps, and each of them backwards by the opposite action."""
+    is_box = isinstance(data.action_space, gym.spaces.Box)
+    opposite = -data.actions if is_box else (data.actions + 2) % 4
+    before, after = data.observations, data.next_observations
+    nothing = np.zeros(2 * len(data))
+    return eigenrl.Transitions(
+        np.r_[before, after],
+        np.r_[data.actions, opposite],
+        nothing,
+        np.r_[after, before],
+        nothing,
+        np.r_[data.truncated, np.ones(len(data), dtype=bool)],
+        data.observation_space,
+        data.action_space,
+    )
+
+
 def fit_maze(name, data, episodes, seed):
     start = time.process_time()
     agent = eigenrl.RPI.from_data(data, seed=seed)
@@ -52,10 +73,30 @@ def fit_maze(name, data, episodes, seed):
 def mazes(args):
     for index, (name, kind) in enumerate(itertools.product(args.mazes, args.kinds)):
         data = maze_data(name, kind, args.steps, args.out)
+        data = symmetrized(data) if args.symmetrized else data
         if index == 0:
             eigenrl.RPI.from_data(data[:5_000])  # Compiles.
         runs = [fit_maze(name, data, args.episodes, seed) for seed in range(args.seeds)]
         yield {"data": f"{name}-{kind}", "steps": args.steps, **medians(runs)}
+
+
+def explore_floor(env, args, seed):
+    if args.learn:
+        agent = eigenrl.RPI(env, seed=seed).learn(args.steps)
+        if not args.symmetrized:
+            return agent
+    data = agent.data if args.learn else eigenrl.collect(env, args.steps, seed=seed)
+    return eigenrl.RPI.from_data(symmetrized(data) if args.symmetrized else data, seed=seed)
+
+
+def floors(args):
+    """Each row is the mean over both kinds of action, and walls that let one slide or not."""
+    for name in args.floors:
+        runs = []
+        for seed, *kind in itertools.product(range(args.seeds), [False, True], [False, True]):
+            env = make_floor(name, *kind)
+            runs.append(goal_scores(explore_floor(env, args, seed), env.unwrapped, args.goals))
+        yield {"floor": name, **{key: np.mean([run[key] for run in runs]) for key in runs[0]}}
 
 
 def sac_with_her(env, seed):
@@ -195,6 +236,12 @@ def main():
     add("--mazes", nargs="+", choices=MAZES, default=MAZES)
     add("--kinds", nargs="+", choices=KINDS, default=KINDS)
     add("--episodes", type=int, default=50)
+    add("--symmetrized", action="store_true")
+    add = command(floors, steps=20_000, seeds=1)
+    add("--floors", nargs="+", choices=LAYOUTS, default=LAYOUTS)
+    add("--goals", type=int, default=8)
+    add("--learn", action="store_true", help="explore, instead of fitting a random log")
+    add("--symmetrized", action="store_true")
     add = command(online, steps=POINT_MAZE.budget, seeds=3)
     add("--agents", nargs="+", choices=["RPI", "SAC+HER"], default=["RPI"])
     add("--episodes", type=int, default=50)
