@@ -12,10 +12,11 @@ from ..core.spaces import ObservationCodec
 from .experience import Steps
 
 STEADY_RIDGE = 0.1
+_LIGHT_RIDGE = 0.01  # A ridge damps cycles, but also draws the values towards 0.
 _LEAST_RIDGE = 1e-11  # Settles the weights that no sample determines.
 _PLAIN_ITERATIONS, _MAX_ITERATIONS = 20, 100
 _SETTLED = 0.02
-_FAINT = 1e-7
+_FAINT = 1e-8  # Of a state's steps. It outweighs the least ridge, and no real step.
 
 
 class Edges(NamedTuple):
@@ -53,7 +54,8 @@ def with_pessimism(edges: Edges, n_actions: int, gamma: float) -> Edges:
     states, actions = np.nonzero(untried)
     rewards = edges.rewards / edges.counts
     worst = min(rewards.min(), 0) / (1 - gamma) - 1e-3 * np.abs(rewards).max()
-    counts = np.where(np.isin(actions, edges.actions), _FAINT, 1.0)
+    visits = np.bincount(edges.sources, edges.counts)[states]
+    counts = visits * np.where(np.isin(actions, edges.actions), _FAINT, 1.0)
     added = Edges(states, actions, states, counts, np.zeros(len(states)), counts * worst)
     return Edges._make(map(np.concatenate, zip(edges, added, strict=True)))
 
@@ -67,8 +69,8 @@ def lspi_weights(
 ) -> FloatArray:
     """Return the (n_features, n_actions) weights of LSPI, for one row of `features` per state.
 
-    `ridge` is a share of the diagonal of the features' Gram matrix. With None, plain LSPI is used
-    if it settles, and `STEADY_RIDGE` otherwise: it often cycles between policies that are all poor.
+    `ridge` is a share of the diagonal of the features' Gram matrix. With None, it is raised in
+    steps until the iteration settles, since plain LSPI often cycles between poor policies.
     """
     size = features.shape[1] * n_actions
     check_memory(f"LSPI with {size:,} weights", 32 * size**2, "use fewer features")
@@ -77,9 +79,10 @@ def lspi_weights(
         # With a feature for each state this is exact policy iteration, which needs no early stop.
         exact = features.shape[1] >= len(np.unique(edges.sources))
         limit = _PLAIN_ITERATIONS + exact * len(features)
-        weights, change, _ = _iterate(system, _LEAST_RIDGE, limit)
-        if change < _SETTLED:
-            return weights
+        for share in _LEAST_RIDGE, _LIGHT_RIDGE:
+            weights, change, _ = _iterate(system, share, limit)
+            if change < _SETTLED:
+                return weights
         ridge = STEADY_RIDGE
     weights, change, repeated = _iterate(system, max(ridge, _LEAST_RIDGE), _MAX_ITERATIONS)
     if not (repeated or change < _SETTLED):

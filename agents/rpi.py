@@ -26,6 +26,8 @@ from .planning.plan import Plan, shows_a_preference
 from .policies import RewardPolicy
 from .values import LinearQ, as_observations, features_of
 
+_SLACK = 0.05  # Of the largest reward: the error that LSPI's values may have in each step.
+
 
 class _LeastSquares(Agent):
     """An agent that can run LSPI in a basis that it is given."""
@@ -39,21 +41,21 @@ class _LeastSquares(Agent):
         if self.recipe != "paper":
             edges = with_pessimism(edges, task.actions.width, task.gamma)
         features = features_of(basis, task.codec, states)
-        values = LinearQ(
-            basis, lspi_weights(features, edges, task.actions.width, task.gamma, ridge), task.codec
+        weights = lspi_weights(features, edges, task.actions.width, task.gamma, ridge)
+        values = LinearQ(basis, weights, task.codec)
+        if not self._from_log or self.recipe == "paper":
+            return values
+        plan, rewards = self._current_plan(), task.experience.steps.rewards
+        # No policy earns more than the best reward for ever, so values above that have diverged.
+        most = (max(rewards.max(), 0) + _SLACK * np.abs(rewards).max()) / (1 - task.gamma)
+        if (features @ weights).max(axis=1).mean() <= most and plan.vouches_for(values):
+            return values
+        warnings.warn(
+            "the log does not show that LSPI's result in this basis is as good as the logged "
+            "policy, so the agent uses RPI's own basis; recipe='paper' keeps LSPI's",
+            stacklevel=5,
         )
-        if (
-            self._from_log
-            and self.recipe != "paper"
-            and not self._current_plan().vouches_for(values)
-        ):
-            warnings.warn(
-                "the log does not show that LSPI's policy in this basis is as good as the logged "
-                "one, so the agent uses RPI's own basis; recipe='paper' keeps LSPI's",
-                stacklevel=5,
-            )
-            return self._current_plan().values()
-        return values
+        return plan.values()
 
 
 class RPI(_LeastSquares):
@@ -200,7 +202,7 @@ class LSPI(_LeastSquares):
         gamma: the discount, below 1.
         seed: fixes the agent's choices and the environment's.
         ridge: a share of the features' mean square that is added to the diagonal. With None it is
-            0 if the iteration then settles, and otherwise 0.1.
+            the least of 0, 0.01 and 0.1 at which the iteration settles.
         recipe: "paper" takes random actions, and keeps LSPI's policy whatever a log shows of it.
         actions: a list of the only actions to use.
     """

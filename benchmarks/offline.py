@@ -10,13 +10,15 @@ random actions. The gain is the share of the gap to the task's best rule that th
 import argparse
 import itertools
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
 from baselines.cloning import Cloning
+from gymnasium.spaces import Box
 from tasks import CONTROLLERS, LOGS, TASKS, make_log
 
-from eigenrl import RPI
+from eigenrl import LSPI, RPI, FourierBasis
 from eigenrl.experiments.report import print_table
 
 TOLERANCE = 0.05
@@ -32,9 +34,13 @@ def fit(args, name, task, data, seed):
         policy = CQL(args.cql_python.absolute(), data, seed)
         return policy, policy.seconds
     start = time.process_time()
-    policy = (
-        RPI.from_data(data, gamma=task.gamma, seed=seed) if name == "RPI" else Cloning(data, seed)
-    )
+    if name == "cloning":
+        policy = Cloning(data, seed)
+    elif name == "RPI":
+        policy = RPI.from_data(data, task.gamma, seed)
+    else:
+        with warnings.catch_warnings(action="ignore"):  # It says so when it gives its basis up.
+            policy = LSPI.from_data(data, task.gamma, seed, basis=FourierBasis(64))
     return policy, time.process_time() - start
 
 
@@ -46,6 +52,8 @@ def measure(args, task, kind):
     has_gap = best - logged > LEAST_GAP * (best - random)
     logs = [make_log(task, noise, args.steps, seed) for seed in range(args.seeds)]
     for name in args.agents:
+        if name == "LSPI" and isinstance(logs[0].action_space, Box):
+            continue
         fits = [fit(args, name, task, data, seed) for seed, data in enumerate(logs)]
         scores = np.array([task.score(policy, args.episodes) for policy, _ in fits])
         yield {
@@ -59,6 +67,7 @@ def measure(args, task, kind):
             "unsafe seeds": np.sum(scores < logged - TOLERANCE * (logged - random)),
             "gain": f"{(np.median(scores) - logged) / (best - logged):.0%}" if has_gap else None,
             "fit, s": np.median([seconds for _, seconds in fits]),
+            "slowest": max(seconds for _, seconds in fits),
         }
 
 
@@ -66,10 +75,10 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    agents = ["RPI", "cloning", "CQL"]
+    agents = ["RPI", "LSPI", "cloning", "CQL"]
     parser.add_argument("--tasks", nargs="+", choices=CONTROLLERS, default=list(CONTROLLERS))
     parser.add_argument("--logs", nargs="+", choices=LOGS, default=list(LOGS))
-    parser.add_argument("--agents", nargs="+", choices=agents, default=agents[:2])
+    parser.add_argument("--agents", nargs="+", choices=agents, default=agents[:3])
     parser.add_argument("--cql-python", type=Path)
     parser.add_argument("--steps", type=int, default=4_000)
     parser.add_argument("--seeds", type=int, default=10)
