@@ -1,23 +1,25 @@
-"""RPI's default recipe with only its basis swapped, and without its search for tilts.
+"""What the state graph buys: RPI with other functions in place of its eigenvectors, or a part out.
 
-    python benchmarks/rpi_ablation.py
+    python benchmarks/rpi_ablation.py bases
+    python benchmarks/rpi_ablation.py parts
+    python benchmarks/rpi_ablation.py rooms
 
-Every basis has the same vertices, size and extension. The radial and random ones are made
-orthonormal, and damped by their Dirichlet sums, as eigenvectors are by their eigenvalues.
+Each cell is the median score of the seeds after one call of `learn`.
 """
 
 import argparse
-from contextlib import nullcontext
+from contextlib import ExitStack
 from unittest.mock import patch
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from tasks import CLASSIC
+from tasks import TASKS
 
 from eigenrl import RPI
-from eigenrl.agents.continuous.arena import Arena
-from eigenrl.agents.continuous.cells import spacing
-from eigenrl.bases import graph_laplacian, laplacian_eigenpairs
+from eigenrl.agents.models import counted, dynamics
+from eigenrl.agents.planning.improvement import PolicyIteration
+from eigenrl.agents.states import cells
+from eigenrl.bases import laplacian_eigenpairs
 from eigenrl.experiments.report import print_table
 
 
@@ -26,52 +28,101 @@ class Undirected(RPI):
         return laplacian_eigenpairs(graph.weights, k, "average", normalized)
 
 
-def by_roughness(graph, functions):
-    """Orthonormalize a constant and `functions`, and return their Dirichlet sums with them."""
-    vectors = np.linalg.qr(np.c_[np.ones(len(functions)), functions[:, :-1]])[0]
-    laplacian = graph_laplacian(graph.weights)
-    sums = np.sum(vectors * (laplacian @ vectors), axis=0) / (laplacian.degrees @ vectors**2)
-    return sums, vectors
-
-
 class Radial(RPI):
+    """Gaussian bumps on the observation's own coordinates, which know of no edge."""
+
     def spectrum(self, graph, k, normalized):
-        # Landmarks come farthest first, so the first k are spread evenly.
-        frame = getattr(graph.extension, "frame", None)
-        points = graph.extension.states if frame is None else frame.columns.T.astype(float)
-        distances = cdist(points, points[:k]) / spacing(points[:k])
-        return by_roughness(graph, np.exp(-(distances**2) / 2))
+        states = graph.extension.states
+        points = (states - states.mean(axis=0)) / (states.std(axis=0) + 1e-12)
+        centres = points[np.linspace(0, len(points) - 1, k).astype(int)]
+        bumps = np.exp(-cdist(points, centres, "sqeuclidean") * k ** (2 / points.shape[1]) / 16)
+        bumps[:, 0] = 1
+        return np.ones(k), bumps / np.linalg.norm(bumps, axis=0)
 
 
-class Random(RPI):
+class Table(RPI):
+    """No smooth function on any graph, and no prior from one: each vertex learns alone."""
+
     def spectrum(self, graph, k, normalized):
-        return by_roughness(
-            graph, np.random.default_rng(k).normal(size=(graph.weights.shape[0], k))
-        )
+        return np.ones(1), np.full((graph.weights.shape[0], 1), graph.weights.shape[0] ** -0.5)
+
+    def learn(self, steps):
+        with ExitStack() as stack:
+            stack.enter_context(patch.object(counted.Counts, "_strength", return_value=0.0))
+            stack.enter_context(patch.object(counted, "_leaning", no_leaning))
+            stack.enter_context(PARTS["policy iteration"])
+            return super().learn(steps)
 
 
-def scores(task, agent_class, seeds, steps):
-    agents = (agent_class(task.make(), seed=seed).learn(steps) for seed in range(seeds))
-    found = np.array([task.score(agent) for agent in agents])
-    return f"{np.median(found):.3g} ({np.sum(found >= task.threshold)})"
+def no_leaning(steps, edges, moves, origins):
+    return np.ones((len(moves), steps.offered.shape[1]))
+
+
+def no_walls(steps, landmarks, spacing):
+    return np.tile([[-np.inf], [np.inf]], (len(landmarks), 1, landmarks.shape[1]))
+
+
+def no_invariants(states, smooth, moves, find=dynamics.find_invariants):
+    return find(states, smooth & False, moves)
+
+
+BASES = {"directed": RPI, "undirected": Undirected, "radial": Radial, "table": Table}
+PARTS = {
+    "walls": patch.object(cells, "find_walls", no_walls),
+    "distances": patch.object(dynamics, "find_distances", lambda *_: np.empty((0, 4), int)),
+    "invariants": patch.object(dynamics, "find_invariants", no_invariants),
+    "policy iteration": patch.object(
+        PolicyIteration, "improve", lambda self, first, values, effort: ([], values)
+    ),
+}
+BASIS_TASKS = ["WideTwoRoom", "FloorWalls", "FloorTeleporters", "MountainCar", "Pendulum"]
+PART_TASKS = {
+    "walls": ["FloorWalls", "MountainCar"],
+    "distances": ["Reach", "Tanks"],
+    "invariants": ["Pendulum", "Acrobot"],
+    "policy iteration": ["Pendulum", "CartPole"],
+}
+
+
+def median(args, name, kind=RPI, steps=None):
+    task = TASKS[name]
+    agents = (kind(task.make(), gamma=task.gamma, seed=seed) for seed in range(args.seeds))
+    return np.median([task.score(agent.learn(steps or task.budget), 50) for agent in agents])
+
+
+def bases(args):
+    for name in args.tasks or BASIS_TASKS:
+        scores = {label: median(args, name, kind) for label, kind in BASES.items()}
+        yield {"task": name, "steps": TASKS[name].budget, **scores}
+
+
+def parts(args):
+    for part, names in PART_TASKS.items():
+        for name in filter(lambda name: name in (args.tasks or names), names):
+            with PARTS[part]:
+                without = median(args, name)
+            yield {"part": part, "task": name, "with": median(args, name), "without": without}
+
+
+def rooms(args):
+    for steps in 6_000, 8_000, 11_000, 16_000, 22_000, 32_000:
+        scores = {
+            label: median(args, "WideTwoRoom", BASES[label], steps)
+            for label in ("directed", "table")
+        }
+        yield {"steps": steps, **scores}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--share", type=float, default=0.5, help="of each task's budget")
+    jobs = {job.__name__: job for job in (bases, parts, rooms)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("job", choices=jobs)
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, metavar="TASK")
+    parser.add_argument("--seeds", type=int, default=5)
     args = parser.parse_args()
-    for search in True, False:
-        rows = []
-        with nullcontext() if search else patch.object(Arena, "improve", return_value=[]):
-            for task in CLASSIC[:5]:
-                if search or task.make().observation_space.shape:
-                    steps, kinds = int(args.share * task.budget), (RPI, Undirected, Radial, Random)
-                    cells = [scores(task, kind, args.seeds, steps) for kind in kinds]
-                    rows.append([task.name, f"{steps:,}", *cells])
-        title = "task" if search else "task, with no search"
-        names = title, "steps", "directed", "undirected", "radial", "random"
-        print_table([dict(zip(names, row, strict=True)) for row in rows])
+    print_table(list(jobs[args.job](args)))
 
 
 if __name__ == "__main__":

@@ -2,17 +2,17 @@
 
 from typing import Any
 
+import numpy as np
+
 from ...core.arrays import BoolArray, FloatArray
 from ..actions import BoxActions
-from ..planning.plan import Guide, Progress
+from ..planning.plan import Guide
 from ..task import Task
 from .coverage import Coverage
 
-# The share of the steps that cover the graph. The others test the policy where it really goes,
-# which teaches little once it has stopped improving.
-_SHARE_WHILE_IMPROVING, _SHARE_ONCE_SETTLED = 0.25, 0.7
 _NOISE = 0.3  # The most that is added to a policy's actions, so that the model sees their effect.
 _PERSISTENCE = 0.8  # The chance of keeping to an action beyond the map.
+_TIE = 1e-9
 _SHORTEST_EPISODE = 25
 _EPISODES, _AIMLESS_EPISODES = 5, 2  # An episode may take one in this many of the steps so far.
 
@@ -47,13 +47,18 @@ class Explorer:
         if guide is None or coverage is None:
             return actions.random(rng, offered)
         if guide.policy:
-            is_improving = guide.progress is Progress.IMPROVING
-            self._owed += _SHARE_WHILE_IMPROVING if is_improving else _SHARE_ONCE_SETTLED
+            self._owed += guide.coverage
         may_go_on = not first and (offered is None or offered[self._probe])
         if not (self._held and may_go_on):
             if guide.policy and not self._is_covering and not coverage.has_untried(row):
-                chosen = actions.choose(guide.policy(row[None])[0], offered)
-                return actions.perturb(chosen, self._noise, rng, offered) if guide.cells else chosen
+                outputs = guide.policy(row[None])[0]
+                if guide.cells:
+                    return actions.perturb(
+                        actions.choose(outputs, offered), self._noise, rng, offered
+                    )
+                # Where the actions tie, the policy knows of no way to a reward.
+                if np.ptp(outputs[outputs > -np.inf]) > _TIE * abs(outputs.max()):
+                    return actions.choose(outputs, offered)
             vertex, self._held = coverage.vertex(row), guide.model.stride
             # Beyond the map nothing is known, and keeping on gets further than dithering.
             if not (vertex < 0 and guide.cells and may_go_on and rng.random() < _PERSISTENCE):

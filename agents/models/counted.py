@@ -1,6 +1,6 @@
 """The model on the seen states: counts, under a Dirichlet prior that the state graph supplies.
 
-A pair's outcomes are thought to be like those of the state's other actions, leaning the way that
+A pair's outcomes may be any of those of the state's other actions, leaning the way that
 the same action goes elsewhere. Directions are those of the graph's eigenvectors, so they need no
 coordinates. The prior's strength is chosen by likelihood, and is zero if nothing is random.
 """
@@ -63,7 +63,7 @@ class Counts:
         self._shares: FloatArray = counted.transitions[self._pairs, self._outcomes]
         self._payoffs = (np.bincount(edges, steps.rewards) / totals)[entries]
 
-        prior = np.bincount(entries, self._shares)[entries]
+        prior = np.ones(len(entries))
         counts = self._shares * self.visits.flat[self._pairs]
         self.is_random = bool((self._shares[self._shares > 0] < 1).any())
         if self.is_random and places is not None:
@@ -74,6 +74,12 @@ class Counts:
         )
         errors = steps.rewards - self._rewards[seen.sources, steps.actions]
         self._reward_variance = float(errors @ errors / max(len(errors) - len(tried), 1))
+        # A draw of the outcomes already varies the rewards that follow from them.
+        groups = np.unique(edges * width + steps.actions, return_inverse=True)[1]
+        means = np.bincount(groups, steps.rewards) / np.bincount(groups)
+        self._reward_noise = np.square(steps.rewards - means[groups]).sum() / max(
+            len(groups) - len(means), 1
+        )
         self.is_random |= self._reward_variance > 1e-18 * np.square(steps.rewards).max()
 
     def mean(self) -> GraphModel:
@@ -83,7 +89,7 @@ class Counts:
     def draw(self, rng: np.random.Generator) -> GraphModel:
         """Return a plausible model, for posterior sampling."""
         weights = rng.standard_gamma(self._weights / _TEMPER) + 1e-9 * self._weights
-        errors = np.sqrt(_TEMPER * self._reward_variance) / np.maximum(self.visits, 1) ** 0.5
+        errors = np.sqrt(_TEMPER * self._reward_noise) / np.maximum(self.visits, 1) ** 0.5
         noise = errors * rng.standard_normal(errors.shape) / np.maximum(self.visits, 1) ** 0.25
         return self._model(self._normal(weights), self._rewards + noise)
 
@@ -118,7 +124,7 @@ class Counts:
         tests = (counts > 0) & (others > 0) & (totals > 1)
         if not self.is_random or not tests.any():
             return 0.0
-        guesses = (self._normal(prior) * (1 - 1 / totals))[tests] * _STRENGTHS[:, None]
+        guesses = self._normal(prior)[tests] * _STRENGTHS[:, None]
         chances = (counts[tests] - 1 + guesses + 1e-9) / (others[tests] + _STRENGTHS[:, None])
         return float(_STRENGTHS[np.argmax(np.log(chances) @ counts[tests])])
 

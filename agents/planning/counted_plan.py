@@ -18,12 +18,13 @@ from ..states.seen import Seen, number_states
 from ..task import Task
 from ..values import LinearQ
 from .counted_caution import CountedCaution
-from .plan import Guide, Plan, shows_a_preference
+from .plan import LEAST_COVERAGE, Guide, Plan, shows_a_preference
 from .representation import Function, linear_values, represent
 from .simulator import Policy
 
 _EXACT, _ROUGH = 1e-10, 1e-4
 _LEAST_PERIOD, _PERIODS = 24, 50  # The explorer counts again after this many steps, or this share.
+_URGENCY = 20  # Times the share of untried pairs, which is added to that of coverage.
 _SMOOTH = Selection(rounds=2, penalty=8.0)
 _MAX_SAMPLE = 4000
 
@@ -39,7 +40,10 @@ class CountedPlan(Plan):
     def __init__(self, task: Task, steps: Steps, seen: Seen, cautious: bool) -> None:
         self._task, self._steps, self._seen = task, steps, seen
         links = edge_weights(seen.sources, seen.targets, len(seen.lookup.states))
-        graph = StateGraph(balance_loops(with_entries(links, np.ones(links.nnz))), seen.lookup)
+        links = with_entries(links, np.ones(links.nnz))
+        # As far as moves were seen to be undone, the way back is likely where it was not seen.
+        undone = np.sqrt(links.multiply(links.T).sum() / links.nnz)
+        graph = StateGraph(balance_loops(links.maximum(undone * links.T)), seen.lookup)
         self.representation = space = represent(graph, steps, task.spectrum)
         # In these coordinates, squared distances are commute times.
         places = (space.eigenvectors / np.sqrt(space.eigenvalues + 1e-9))[:, 1:]
@@ -63,7 +67,11 @@ class CountedPlan(Plan):
             q = counts.draw(rng).solve(self._task.gamma, _ROUGH)
             policy = lambda rows: q[seen.lookup.vertices(rows)]  # noqa: E731
         tries = np.where(counts.offered, counts.visits, np.inf)
-        return Guide(counts.mean(), tries, max(_LEAST_PERIOD, len(steps.rows) // _PERIODS), policy)
+        # Untried pairs may hide a better way altogether, so they come first.
+        untried = np.mean(tries[np.union1d(seen.sources, seen.targets[~steps.terminated])] == 0)
+        share = min(LEAST_COVERAGE + _URGENCY * float(untried), 1.0)
+        period = max(_LEAST_PERIOD, len(steps.rows) // _PERIODS)
+        return Guide(counts.mean(), tries, period, policy, share)
 
     def model_error(self, steps: Steps) -> float:
         """Return the chance that the model draws another next state than a step's own."""

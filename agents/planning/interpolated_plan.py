@@ -15,7 +15,7 @@ from ..task import Task
 from ..values import LinearQ
 from .caution import Caution, within_log
 from .improvement import Effort, PolicyIteration
-from .plan import Earlier, Guide, Plan, Progress, shows_a_preference
+from .plan import LEAST_COVERAGE, Earlier, Guide, Plan, Progress, shows_a_preference
 from .representation import Function, linear_values, represent
 from .returns import action_values
 from .simulator import Policy, Simulator, pessimistic
@@ -24,6 +24,7 @@ from .trials import Judge, best_of
 _PRECISION = 1e-3
 _MAX_HOLD = 8
 _FROM_NOTHING, _ONCE_SETTLED = Effort(iterations=30, patience=5), Effort(patience=2)
+_COVERAGE_ONCE_SETTLED = 0.7
 _PATIENCE = 3  # Times the length of the simulated episodes, after which a real one has gone wrong.
 
 
@@ -94,9 +95,8 @@ class InterpolatedPlan(Plan):
         probes = self._task.actions.nearest_probes(steps.actions)
         np.add.at(tries, (cells.extension.vertices(steps.rows), probes), 1 / model.stride)
         policy = None if self.progress is Progress.AIMLESS else self.policy
-        return Guide(
-            model, tries, math.inf, policy, _PATIENCE * self._best.length, cells, self.progress
-        )
+        share = LEAST_COVERAGE if self.progress is Progress.IMPROVING else _COVERAGE_ONCE_SETTLED
+        return Guide(model, tries, math.inf, policy, share, _PATIENCE * self._best.length, cells)
 
     def model_error(self, steps: Steps) -> float:
         """Return the mean over the columns of a drawn step's miss, as a share of the real move."""

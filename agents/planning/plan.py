@@ -17,6 +17,9 @@ from ..values import LinearQ
 from .representation import Representation
 from .simulator import Policy
 
+LEAST_COVERAGE = 0.25
+"""The share of the steps that cover the graph, while trying the policy still teaches much."""
+
 
 class Progress(Enum):
     """How the search for a policy stands."""
@@ -35,18 +38,18 @@ class Guide(NamedTuple):
         tries: (vertices, A) how often each pair was tried; inf for one that is not offered.
         steps: for how many steps the guide holds.
         policy: a policy, if one is worth trying.
+        coverage: the share of the steps that should then cover the graph instead.
         patience: after how many steps an episode of that policy has gone wrong.
         cells: the cells that the vertices stand for, if they are not single states.
-        progress: that of the plan.
     """
 
     model: GraphModel
     tries: FloatArray
     steps: float
     policy: Policy | None
+    coverage: float
     patience: float = math.inf
     cells: Cells | None = None
-    progress: Progress = Progress.IMPROVING
 
 
 class Earlier(NamedTuple):
