@@ -1,7 +1,6 @@
 """The policy for Gymnasium's goal environments, whose observations say where to go."""
 
 from collections.abc import Callable
-from functools import lru_cache
 
 import numpy as np
 
@@ -20,12 +19,8 @@ class DesiredGoals:
     def __init__(
         self, task: Task, noise: np.random.Generator, graph: Map, columns: GoalColumns
     ) -> None:
-        self._task, self._desired = task, columns.desired
-        self._policy = lru_cache(_MAX_GOALS)(
-            lambda *point: GoalPolicy(
-                task, noise, graph, Goal(np.array(point), 0, columns.achieved)
-            )
-        )
+        self._task, self._noise, self._map, self._columns = task, noise, graph, columns
+        self._kept: dict[bytes, GoalPolicy] = {}
 
     def outputs(self, rows: FloatArray) -> FloatArray:
         """Return what `Actions.choose` takes."""
@@ -48,7 +43,15 @@ class DesiredGoals:
         self, question: Callable[[GoalPolicy, FloatArray], FloatArray], rows: FloatArray
     ) -> FloatArray:
         answers = np.empty((len(rows), self._task.actions.width))
-        points, numbers = np.unique(rows[:, self._desired], axis=0, return_inverse=True)
+        points, numbers = np.unique(rows[:, self._columns.desired], axis=0, return_inverse=True)
         for number, point in enumerate(points):
-            answers[numbers == number] = question(self._policy(*point), rows[numbers == number])
+            answers[numbers == number] = question(self._policy(point), rows[numbers == number])
         return answers
+
+    def _policy(self, point: FloatArray) -> GoalPolicy:
+        if (key := point.tobytes()) not in self._kept:
+            if len(self._kept) == _MAX_GOALS:
+                del self._kept[next(iter(self._kept))]
+            goal = Goal(point, columns=self._columns.achieved)
+            self._kept[key] = GoalPolicy(self._task, self._noise, self._map, goal)
+        return self._kept[key]

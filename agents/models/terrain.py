@@ -230,8 +230,12 @@ def _without_walls(dynamics: Dynamics, ignored: BoolArray) -> Dynamics:
         dynamics,
         cells=replace(dynamics.cells, walls=bounds),
         bounds=bounds,
-        given_reward=lambda rows: np.zeros(len(rows)),
+        given_reward=_no_reward,
     )
+
+
+def _no_reward(rows: FloatArray) -> FloatArray:
+    return np.zeros(len(rows))
 
 
 def _trend(dynamics: Dynamics, rows: FloatArray, actions: Chosen) -> FloatArray:

@@ -53,6 +53,8 @@ def draw_functions(
     view: View
     if numbered and env is not None and (layout := grid_layout(env)):
         view = GridView(layout, states)
+        if arrows:
+            figure.set_figheight(1 + 5 * min(layout.shape[0] / layout.shape[1], 1))
     elif numbered and weights is not None:
         view = DotView(graph_coordinates(weights))
     else:

@@ -94,6 +94,8 @@ class PlaneView:
 def draw_arrows(axes: "Axes", places: FloatArray, moves: Matrix) -> None:
     """Show the mean direction of the (states, states) `moves` from each part of the picture."""
     spans = np.ptp(places, axis=0) + (np.ptp(places, axis=0) == 0)
+    if axes.get_aspect() == 1:
+        spans[:] = spans.max()
     ways = _unit((moves @ places - places * moves.sum(axis=1)[:, None]) / spans)
     _, parts = np.unique(np.round(places / spans * _ARROWS), axis=0, return_inverse=True)
     sums = [np.bincount(parts, column) for column in np.hstack([places, ways]).T]

@@ -84,7 +84,7 @@ def goal_scores(agent, floor, goals):
     arrived, ratios, verdicts = [], [], []
     for cell in map(tuple, rng.choice(free, goals).tolist()):
         goal, starts = (
-            cell + rng.uniform(0.15, 0.85, 2),
+            cell + rng.uniform(0.3, 0.7, 2),
             free + rng.uniform(0.1, 0.9, (len(free), 2)),
         )
         possible, sure = (arriving_cells(floor, cell, needed) for needed in (any, all))
