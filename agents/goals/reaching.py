@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import splu
 
 from ...bases.graphs.weights import entry_rows, with_entries
-from ...core.arrays import FloatArray, IntArray
+from ...core.arrays import BoolArray, FloatArray, IntArray
 from ..models.maps import Map
 from ..models.terrain import Stage, Terrain
 from ..policies import BasePolicy
@@ -45,7 +45,7 @@ class GoalPolicy(BasePolicy):
         model, terrain, doubts = graph
         targets = goal.holds(model.extension.states)
         if terrain:
-            targets |= goal.nearest_cells(terrain)
+            targets |= goal.nearest_cells(terrain, model.stride)
             terrain = goal.opened(terrain, targets)
         self._model, self._terrain, self._goal, self._targets = model, terrain, goal, targets
         self.is_known = bool(targets.any())
@@ -66,7 +66,7 @@ class GoalPolicy(BasePolicy):
 
     def steps(self, rows: FloatArray) -> FloatArray:
         """Return the mean steps of the runs from checked rows that arrive, or inf if none can."""
-        vertices = self._model.extension.vertices(self._task.hide_goal(rows))
+        vertices, _ = self._locate(self._task.hide_goal(rows))
         steps = np.r_[self._hitting_times, np.inf][vertices]
         if self._terrain:
             last = self._goal.steps_to_edge(rows, self._terrain)
@@ -75,7 +75,7 @@ class GoalPolicy(BasePolicy):
 
     def discounts(self, rows: FloatArray) -> FloatArray:
         """Return for each row and probe the mean of gamma to the steps before the arriving one."""
-        vertices = self._model.extension.vertices(self._task.hide_goal(rows))
+        vertices, _ = self._locate(self._task.hide_goal(rows))
         return np.where(vertices[:, None] >= 0, self._discounts[vertices], 0)
 
     def plot(self, columns: Any = None, env: Any = None) -> "Figure":
@@ -102,16 +102,32 @@ class GoalPolicy(BasePolicy):
 
     def _outputs(self, rows: FloatArray) -> FloatArray:
         rows = self._task.hide_goal(rows)
-        vertices = self._model.extension.vertices(rows)
+        vertices, lost = self._locate(rows)
         if ((vertices < 0) | (self._values[vertices] < _EXACT)).any():
             warnings.warn(
                 "no way to the goal is known from an observation; steps_to is inf wherever so",
                 RuntimeWarning,
                 stacklevel=3,
             )
+        if not self._terrain:
+            return self._task.actions.outputs(self._model.extension.interpolate(self._q, rows))
+        scores = self._look_ahead(rows, vertices, self._terrain)
+        if lost.any():
+            scores[lost] = self._head_back(rows[lost], vertices[lost], self._terrain)
+        return self._task.actions.outputs(scores)
+
+    def _locate(self, rows: FloatArray) -> tuple[IntArray, BoolArray]:
         if self._terrain:
-            return self._task.actions.outputs(self._look_ahead(rows, vertices, self._terrain))
-        return self._task.actions.outputs(self._model.extension.interpolate(self._q, rows))
+            return self._terrain.locate(rows)
+        return self._model.extension.vertices(rows), np.zeros(len(rows), dtype=bool)
+
+    def _head_back(self, rows: FloatArray, cells: IntArray, terrain: Terrain) -> FloatArray:
+        """Rate each probe by how near it gets to the cell, or to the goal if that is the cell's."""
+        probes, homes = self._task.actions.probes, self._model.extension.states[cells]
+        homes[self._targets[cells], self._goal.columns] = self._goal.point
+        starts, held = np.indices((len(rows), len(probes))).reshape(2, -1)
+        gaps = terrain.aims(rows[starts], probes[held]) - homes[starts]
+        return -terrain.moves(gaps).reshape(len(rows), -1)
 
     def _look_ahead(self, rows: FloatArray, cells: IntArray, terrain: Terrain) -> FloatArray:
         """Return the best value that holding each probe leads to, stopping when it is best to."""
@@ -126,9 +142,9 @@ class GoalPolicy(BasePolicy):
         # Staying in the cell is the last resort, and there the graph's own choice decides.
         staying = discount ** len(steps) * self._q[cells[starts], held]
         values = np.where(path.places == cells[starts], staying, values)
-        if (
-            there := self._targets.take(path.places, mode="wrap") & (path.places < len(self._q))
-        ).any():
+        there = self._targets.take(path.places, mode="wrap") | self._targets[cells[starts]]
+        there &= path.places < len(self._targets)
+        if there.any():
             # The goal's own cells are worth more than any other, and most at the very point.
             left = self._goal.moves_to_point(path.rows[there], terrain)
             entered = np.r_[np.ones((1, len(starts))), path.alive[:-1]][there]

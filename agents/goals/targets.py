@@ -38,7 +38,7 @@ class Goal(NamedTuple):
         shares = 1 - np.minimum(self.radius, distances) / (distances + 1e-300)
         return np.asarray(np.ceil(shares * self.moves_to_point(rows, terrain)))
 
-    def nearest_cells(self, terrain: Terrain) -> BoolArray:
+    def nearest_cells(self, terrain: Terrain, stride: int) -> BoolArray:
         """Flag the cells whose steps came nearest, unless the point is far or behind a wall."""
 
         def gaps(boxes: FloatArray) -> FloatArray:
@@ -46,10 +46,12 @@ class Goal(NamedTuple):
             return terrain.moves(self.point - inside, self.columns)
 
         reached = gaps(terrain.cells.reach)
-        walled = gaps(terrain.cells.walls) > _WALL_ERROR
-        nearest = reached <= min(reached.min(), _OFF_THE_MAP)
         # A wall is in doubt near a door, and a step that got there outweighs it.
-        return np.asarray(nearest & ((reached == 0) | ~walled))
+        is_open = (reached == 0) | (gaps(terrain.cells.walls) <= _WALL_ERROR)
+        nearest = is_open & (reached <= min(reached.min(), _OFF_THE_MAP))
+        # One small cell could be stepped over, or be a stray step's and hard to enter.
+        beside = terrain.linked[nearest].any(axis=0) & (reached <= 2 * reached.min() + stride - 1)
+        return np.asarray(is_open & beside)
 
     def opened(self, terrain: Terrain, targets: BoolArray) -> Terrain:
         """Let the steps from the `targets` go as far as the point."""
@@ -57,7 +59,7 @@ class Goal(NamedTuple):
         own = reach[..., self.columns]
         own[targets, 0] = np.minimum(own[targets, 0], self.point)
         own[targets, 1] = np.maximum(own[targets, 1], self.point)
-        return replace(terrain, cells=replace(terrain.cells, reach=reach))
+        return replace(terrain, cells=replace(terrain.cells, reach=reach), unfenced=targets)
 
 
 def as_goal(task: Task, goal: Any, radius: float | None) -> Goal:

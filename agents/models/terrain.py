@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from ...bases.graphs.weights import edge_weights
 from ...core.arrays import BoolArray, FloatArray, IntArray
@@ -26,6 +27,8 @@ _CHANCE = 3.0  # Times the rate of chance stops, which a rate must pass to show 
 _COARSENING = 4  # The agent's cells that make one, where they are too fine for the evidence.
 _POOLED = 64  # Jumps that share their luck. Fewer tell two teleporters apart, but may all be lucky.
 _POOL_WIDTH = 1.5  # The distance over which they do, in shortest jumps.
+_LOST = 2.0  # Usual moves from its cell's steps, beyond which a state is off the data.
+_NEAR = 4.0  # Usual moves within which open ground is taken to be joined.
 _UNTRIED = 0.2  # How far from known ground it counts to cross it in a way that no step has.
 
 
@@ -71,7 +74,8 @@ class Terrain:
         walls: (cells, 2, size) those of the walls that no step from the cell has passed.
         blocked: (cells, 2, size) flags of the ways in which a step nearby was stopped. There, no
             move may go further than the cell's `reach`.
-        linked: (cells, cells) flags of the cells that are at most two real steps apart.
+        linked: (cells, cells) flags of the cells that are at most two steps or near neighbours apart.
+        unfenced: flags of the cells from which a move may also go to one that is not linked.
         landings: (cells, cells) the chances of where a jump from each cell lands.
         precedents: the real steps.
         speed: the length of a usual move, in the cells' scale.
@@ -83,6 +87,7 @@ class Terrain:
     walls: FloatArray
     blocked: BoolArray
     linked: BoolArray
+    unfenced: BoolArray
     landings: sparse.csr_array
     precedents: Precedents
     speed: float
@@ -103,13 +108,13 @@ class Terrain:
             alive = now.alive * (1 - endings * ~gone)
             walls, box = self.walls[cells], reach[cells]
             if (far := self.moves(aims - rows) > self.shortest_jump).any():
-                aims[far] = rows[far] + _trend(self.dynamics, rows[far], actions[far])
+                aims[far] = self.aims(rows[far], actions[far])
                 gone[far] |= self._may_jump(rows[far], aims[far], cells[far])
             known = aims.clip(np.minimum(box[:, 0], rows), np.maximum(box[:, 1], rows))
             blocked = np.where(aims < rows, *self.blocked[cells].swapaxes(0, 1))
             after = _stop(rows, np.where(blocked, known, aims), walls)
             arrived = find(after)
-            stays = gone | ~self.linked[cells, arrived]
+            stays = gone | ~(self.linked[cells, arrived] | self.unfenced[cells])
             after[stays] = rows[stays]
             arrived[stays] = cells[stays]
             bumps = self.moves(aims - _stop(rows, after, self.cells.walls[cells]))
@@ -120,10 +125,23 @@ class Terrain:
             )
             yield now
 
+    def locate(self, rows: FloatArray) -> tuple[IntArray, BoolArray]:
+        """Return each row's cell, and flags of those off the data, which get the nearest cell."""
+        extension = self.cells.extension
+        cells = extension.vertices(rows)
+        if (lost := self._beyond(rows, self.cells.reach[cells]) > _LOST).any():
+            gaps = cdist(rows[lost] * extension.scale, extension.states * extension.scale)
+            cells[lost] = gaps.argmin(axis=1)
+        return cells, lost
+
+    def aims(self, rows: FloatArray, actions: Chosen) -> FloatArray:
+        """Return where the actions head, without noise or walls."""
+        return rows + _trend(self.dynamics, rows, actions)
+
     def stop_chances(self, rows: FloatArray, actions: Chosen) -> FloatArray:
         """Return how often the steps most like these were stopped. It finds the ends of walls."""
-        aims = rows + _trend(self.dynamics, rows, actions)
-        stops = self.precedents.stops[self._nearest(rows, aims, _STOP_WITNESSES)]
+        near = self._nearest(rows, self.aims(rows, actions), _STOP_WITNESSES)
+        stops = self.precedents.stops[near]
         return np.maximum(stops.mean(axis=1), 0)
 
     def _beyond(self, rows: FloatArray, boxes: FloatArray) -> FloatArray:
@@ -172,6 +190,7 @@ def survey(dynamics: Dynamics, steps: Steps, ignored: BoolArray) -> Terrain:
         np.r_[np.where(jumped, sources, -1), -1],
         np.r_[stopped, False] - _CHANCE * chance,
     )
+    links += _open_neighbors(cells, ~blocked.any(axis=1), _NEAR * speed)
     walked = np.where(jumped[:, None], rows, next_rows)
     walls, reach = _walls_and_reach(cells, sources, rows, walked, half_move)
     width = _POOL_WIDTH * _JUMP * longest + cells.spacing
@@ -181,6 +200,7 @@ def survey(dynamics: Dynamics, steps: Steps, ignored: BoolArray) -> Terrain:
         walls,
         blocked.reshape(walls.shape),
         (links @ links > 0).toarray(),
+        np.zeros(n, dtype=bool),
         _landings(cells.extension.states * scale, rows[jumped] * scale, targets[jumped], width),
         precedents,
         speed,
@@ -207,6 +227,14 @@ def _walls_and_reach(
     reach = np.full(walls.shape, -np.inf)
     np.maximum.at(reach, sources[inside], extents[inside])
     return walls, OUTWARD * reach
+
+
+def _open_neighbors(cells: Cells, is_open: BoolArray, distance: float) -> sparse.csr_array:
+    """Link the near cells around which nothing was stopped, as those of a lone path through them."""
+    landmarks, numbers = cells.extension.states * cells.extension.scale, np.flatnonzero(is_open)
+    gaps, near = nearest(landmarks, landmarks[numbers], cells.extension.neighbors.shape[1])
+    own, ranks = np.nonzero((gaps < distance) & is_open[near])
+    return edge_weights(numbers[own], near[own, ranks], len(landmarks))
 
 
 def _landings(
