@@ -92,8 +92,8 @@ class GoalPolicy(BasePolicy):
         model = self._model
         steps = self.steps(model.extension.states)
         shown = np.flatnonzero(steps < np.inf)
-        moves = (model.transitions + model.endings)[self._pairs] * ~self._targets[:, None]
-        moves = sparse.csr_array(moves)[shown][:, shown]
+        chain = (model.transitions + model.endings)[self._pairs] * ~self._targets[:, None]
+        moves = sparse.csr_array(chain)[shown][:, shown]
         states, space = model.extension.states[shown], self._task.codec.space
         title = "steps to the goal"
         return draw_functions(

@@ -94,4 +94,5 @@ def _starts(terrain: Terrain, rows: FloatArray, rng: np.random.Generator) -> Flo
     visits, inside = np.bincount(cells), np.bincount(cells, ~behind)
     ranks = np.outer(np.where(inside > 0, inside, visits), np.arange(_STARTS) + 0.5) // _STARTS
     order = np.lexsort([rng.random(len(cells)), behind, cells])
-    return rows[order[(ranks.astype(int) + (np.cumsum(visits) - visits)[:, None]).ravel()]]
+    places = ranks.astype(int) + (np.cumsum(visits) - visits)[:, None]
+    return rows.take(order[places.ravel()], axis=0)

@@ -74,7 +74,7 @@ class Terrain:
         walls: (cells, 2, size) those of the walls that no step from the cell has passed.
         blocked: (cells, 2, size) flags of the ways in which a step nearby was stopped. There, no
             move may go further than the cell's `reach`.
-        linked: (cells, cells) flags of the cells that are at most two steps or near neighbours apart.
+        linked: (cells, cells) flags of the cells at most two steps or near neighbours apart.
         unfenced: flags of the cells from which a move may also go to one that is not linked.
         landings: (cells, cells) the chances of where a jump from each cell lands.
         precedents: the real steps.
@@ -142,7 +142,7 @@ class Terrain:
         """Return how often the steps most like these were stopped. It finds the ends of walls."""
         near = self._nearest(rows, self.aims(rows, actions), _STOP_WITNESSES)
         stops = self.precedents.stops[near]
-        return np.maximum(stops.mean(axis=1), 0)
+        return np.asarray(np.maximum(stops.mean(axis=1), 0))
 
     def _beyond(self, rows: FloatArray, boxes: FloatArray) -> FloatArray:
         return self.moves(rows - rows.clip(boxes[:, 0], boxes[:, 1]))
@@ -178,7 +178,7 @@ def survey(dynamics: Dynamics, steps: Steps, ignored: BoolArray) -> Terrain:
     sources, targets = map(cells.extension.vertices, (rows, next_rows))
     n = len(cells.visits)
     links = edge_weights(sources[~jumped], targets[~jumped], n) + sparse.eye_array(n)
-    links += links.T
+    links = links + links.T
     members = sparse.csr_array((np.ones(len(rows)), (sources, np.arange(len(rows)))))
     stops = short[:, None] & (OUTWARD * aims[:, None] > 0)
     blocked = links @ (members @ stops.reshape(len(rows), -1)) > 0
@@ -190,7 +190,7 @@ def survey(dynamics: Dynamics, steps: Steps, ignored: BoolArray) -> Terrain:
         np.r_[np.where(jumped, sources, -1), -1],
         np.r_[stopped, False] - _CHANCE * chance,
     )
-    links += _open_neighbors(cells, ~blocked.any(axis=1), _NEAR * speed)
+    links = links + _open_neighbors(cells, ~blocked.any(axis=1), _NEAR * speed)
     walked = np.where(jumped[:, None], rows, next_rows)
     walls, reach = _walls_and_reach(cells, sources, rows, walked, half_move)
     width = _POOL_WIDTH * _JUMP * longest + cells.spacing
@@ -230,7 +230,7 @@ def _walls_and_reach(
 
 
 def _open_neighbors(cells: Cells, is_open: BoolArray, distance: float) -> sparse.csr_array:
-    """Link the near cells around which nothing was stopped, as those of a lone path through them."""
+    """Link near cells around which nothing was stopped, so that a lone path is not cut off."""
     landmarks, numbers = cells.extension.states * cells.extension.scale, np.flatnonzero(is_open)
     gaps, near = nearest(landmarks, landmarks[numbers], cells.extension.neighbors.shape[1])
     own, ranks = np.nonzero((gaps < distance) & is_open[near])
@@ -245,7 +245,7 @@ def _landings(
     if len(origins):
         gaps, near = nearest(origins, landmarks, _POOLED)
         own, ranks = np.nonzero(gaps < width)
-        counts += edge_weights(own, targets[near[own, ranks]], len(landmarks))
+        counts = counts + edge_weights(own, targets[near[own, ranks]], len(landmarks))
     return sparse.csr_array(sparse.diags_array(1 / counts.sum(axis=1)) @ counts)
 
 

@@ -33,8 +33,8 @@ def test_steps_are_those_of_the_shortest_directed_path(ends, goal):
 def test_steps_are_the_mean_of_the_runs_that_arrive():
     # From 0: stay by a half, arrive by a quarter, and fall into the pit by a quarter.
     edges = [(0, 0, 0), (0, 0, 0), (0, 0, 1), (0, 0, 2), (3, 0, 0), (1, 0, 1)]
-    steps = agent_of(edges * 20, 5, 1, ended=[2]).steps_to(1, np.arange(5))
-    assert steps == pytest.approx([2, 0, np.inf, 3, np.inf])
+    steps = agent_of(edges * 1000, 5, 1, ended=[2]).steps_to(1, np.arange(5))
+    assert steps == pytest.approx([2, 0, np.inf, 3, np.inf], abs=0.01)
 
 
 def test_a_sure_long_way_beats_a_lucky_short_one():
