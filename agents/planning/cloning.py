@@ -160,7 +160,8 @@ def _robust_regression(
     switches = single_factors(len(factors.columns))[factors.columns >= inputs.shape[1]]
     terms = np.r_[quadratic_terms(steps.rows.shape[1]), switches]
     # An action that is like its neighbours' is no outlier, however poorly it is fitted so far.
-    oddness = (np.abs(taken - np.median(taken[neighbors[:, 1:]], axis=1)) / width).max(axis=1)
+    around = np.median(taken[neighbors[:, 1 - _NEIGHBORS :]], axis=1)
+    oddness = (np.abs(taken - around) / width).max(axis=1)
     targets, trust = taken, None
     for rounds in _ROUNDS:
         fit = regress(factors, inputs, targets, terms, _BOX_TERMS._replace(rounds=rounds), trust)
