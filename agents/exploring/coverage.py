@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...bases.graphs.weights import edge_weights, entry_rows, with_entries
+from ...bases.graphs.weights import entry_rows, with_entries
 from ...core.arrays import BoolArray, FloatArray
 from ..planning.plan import Guide
 from ..states.cells import Cells
@@ -100,9 +100,7 @@ def _evidence(guide: Guide) -> tuple[FloatArray, sparse.csr_array]:
 def _nearness(cells: Cells) -> sparse.csr_array:
     """Return how much a step from each cell tells of the cells up to two neighbours away."""
     extension = cells.extension
-    own, places = np.nonzero(extension.neighbors >= 0)
-    links = edge_weights(own, extension.neighbors[own, places], len(extension.states))
-    near = sparse.csr_array(links @ links)
+    near = sparse.csr_array(cells.near @ cells.near)
     gaps = (extension.states[entry_rows(near)] - extension.states[near.indices]) * extension.scale
     return with_entries(near, np.exp(-np.square(gaps).sum(axis=1) / (_WIDTH * cells.spacing) ** 2))
 

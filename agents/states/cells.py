@@ -1,6 +1,6 @@
 """Cells of a continuous space, cut where the fewest steps cross, and so along its walls."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -32,6 +32,7 @@ class Cells:
     Attributes:
         graph: the cells' landmarks, linked along the steps.
         extension: finds a row's cell, and interpolates.
+        near: links each landmark to the nearest ones on its own side of any wall.
         visits: (cells,) numbers of steps that start in each.
         reach: (cells, 2, size) least and greatest values that those steps arrived at.
         walls: the same where something stopped a step, and infinite elsewhere.
@@ -40,6 +41,7 @@ class Cells:
 
     graph: StateGraph
     extension: CellMean
+    near: sparse.csr_array
     visits: IntArray
     reach: FloatArray
     walls: FloatArray
@@ -87,23 +89,15 @@ def build_cells(
         Attempts(begins, ends, begins + aims * scale, stopped, sources), points, spacing
     )
     walls = landmarks[0] + walls / np.where(scale > 0, scale, 1)
-    ahead = np.where(OUTWARD * walls >= OUTWARD * landmarks[:, None], walls, OUTWARD * np.inf)
-    extension = within(CellMean(landmarks, scale, tree, neighbors), ahead)
-    return Cells(
-        StateGraph(_weights(links, extension.neighbors), extension),
-        extension,
-        visits,
-        reach,
-        walls,
-        spacing,
+    extension = CellMean(
+        landmarks, scale, tree, neighbors, walls if np.isfinite(walls).any() else None
     )
-
-
-def within(extension: CellMean, bounds: FloatArray) -> CellMean:
-    """Let each cell use only the landmarks within its (2, size) `bounds`."""
-    around = extension.states[extension.neighbors]
-    beyond = ((around < bounds[:, :1]) | (around > bounds[:, 1:])).any(axis=2)
-    return replace(extension, neighbors=np.where(beyond, -1, extension.neighbors))
+    ahead = np.where(OUTWARD * walls >= OUTWARD * landmarks[:, None], walls, OUTWARD * np.inf)
+    around = landmarks[neighbors]
+    own, places = np.nonzero(((around >= ahead[:, :1]) & (around <= ahead[:, 1:])).all(axis=2))
+    near = edge_weights(own, neighbors[own, places], n)
+    graph = StateGraph(_weights(links, near), extension)
+    return Cells(graph, extension, near, visits, reach, walls, spacing)
 
 
 def cut_space(steps: Steps, most: int = _MAX_CELLS) -> Tree:
@@ -156,10 +150,8 @@ def _least_cut(ends: FloatArray, low: float, high: float) -> tuple[float, float]
     return best, place
 
 
-def _weights(links: sparse.csr_array, neighbors: IntArray) -> sparse.csr_array:
+def _weights(links: sparse.csr_array, near: sparse.csr_array) -> sparse.csr_array:
     """Give each cell's steps to others a weight of 1, and add faint edges to its neighbours."""
     moves = sparse.csr_array(links - sparse.diags_array(links.diagonal()))
     walk = sparse.diags_array(1 / np.maximum(moves.sum(axis=1), 1)) @ moves
-    cells, places = np.nonzero(neighbors >= 0)
-    near = edge_weights(cells, neighbors[cells, places], len(neighbors))
     return sparse.csr_array(walk + _NEARNESS * near.minimum(near.T))

@@ -130,5 +130,10 @@ def _narrow(
     for _ in range(_SPREADS):
         agree = same & (lows[others] < aims[:, None]) & ~is_exact[:, None]
         lows = np.maximum(lows, np.where(agree, lows[others], -np.inf).max(axis=1))
-    highs = np.where(same, aims[others], np.inf).min(axis=1)
-    return lows, np.maximum(np.minimum(highs, aims), lows + _SLACK)
+    highs = np.maximum(np.where(same, aims[others], aims[:, None]).min(axis=1), lows + _SLACK)
+    # Stretches of one wall that are apart must agree, or a move could slip in between the two.
+    places = np.unique(lows[~is_exact])
+    if len(places):
+        merged = places[np.maximum(np.searchsorted(places, highs) - 1, 0)]
+        lows = np.where(is_exact, lows, np.maximum(lows, merged))
+    return lows, highs

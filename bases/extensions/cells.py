@@ -14,6 +14,8 @@ from ...core.spaces import ObservationCodec
 from .tree import Tree, find_leaves
 from .vertices import rows_like
 
+_HIDDEN = 1e6  # A landmark behind a wall counts as this much further, by squared distance.
+
 
 @dataclass(frozen=True, eq=False)
 class CellMean:
@@ -24,12 +26,15 @@ class CellMean:
         scale: multiplies each column's differences before distances are taken.
         tree: its leaves are the cells.
         neighbors: (vertices, count) landmarks for each cell, its own first; -1 fills a row up.
+        walls: (vertices, 2, size) places below and above, in each column, past which a row in each
+            cell does not see. One that is behind the row does not count.
     """
 
     states: FloatArray
     scale: FloatArray
     tree: Tree
     neighbors: IntArray
+    walls: FloatArray | None = None
 
     def vertices(self, rows: FloatArray) -> IntArray:
         """Return the cell of each row."""
@@ -48,7 +53,9 @@ class CellMean:
 
     def _weigh(self, rows: FloatArray) -> tuple[Any, FloatArray]:
         rows = rows_like(self.states, rows)
-        return _weigh(self.states, self.scale, self.neighbors, find_leaves(*self.tree, rows), rows)
+        walls = np.empty((0, 2, len(self.scale))) if self.walls is None else self.walls
+        cells = find_leaves(*self.tree, rows)
+        return _weigh(self.states, self.scale, self.neighbors, walls, cells, rows)
 
     def to_state(self) -> State:
         """Return what `from_state` needs."""
@@ -72,12 +79,24 @@ class CellMean:
         )
         if not sound:
             raise ValueError("its cells are malformed")
-        return cls(states, scale, tree, neighbors)
+        walls = state.get("walls")
+        return cls(
+            states,
+            scale,
+            tree,
+            neighbors,
+            None if walls is None else walls.reshape(n, 2, codec.size),
+        )
 
 
 @vectorized
 def _weigh(
-    states: FloatArray, scale: FloatArray, neighbors: IntArray, cells: IntArray, rows: FloatArray
+    states: FloatArray,
+    scale: FloatArray,
+    neighbors: IntArray,
+    walls: FloatArray,
+    cells: IntArray,
+    rows: FloatArray,
 ) -> tuple[Any, FloatArray]:
     vertices = np.zeros((len(rows), neighbors.shape[1]), np.int32)
     weights = np.zeros(vertices.shape)
@@ -89,6 +108,11 @@ def _weigh(
                 square = 1e-12
                 for column in range(len(scale)):
                     square += ((rows[i, column] - states[vertex, column]) * scale[column]) ** 2
+                for column in range(len(scale) if len(walls) else 0):
+                    here, there = rows[i, column], states[vertex, column]
+                    below, above = walls[cell, 0, column], walls[cell, 1, column]
+                    if here <= above < there or there < below <= here:
+                        square *= _HIDDEN
                 vertices[i, place] = vertex
                 weights[i, place] = 1 / min(square, 1e30) ** 2
                 total += weights[i, place]
