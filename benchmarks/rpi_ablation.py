@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 from tasks import TASKS
 
 from eigenrl import RPI
-from eigenrl.agents.models import counted, dynamics
+from eigenrl.agents.models import counted, dynamics, payoffs
 from eigenrl.agents.planning.improvement import PolicyIteration
 from eigenrl.agents.states import cells
 from eigenrl.bases import laplacian_eigenpairs
@@ -69,7 +69,7 @@ def no_invariants(states, smooth, moves, find=dynamics.find_invariants):
 BASES = {"directed": RPI, "undirected": Undirected, "radial": Radial, "table": Table}
 PARTS = {
     "walls": patch.object(cells, "find_walls", no_walls),
-    "distances": patch.object(dynamics, "find_distances", lambda *_: np.empty((0, 4), int)),
+    "distances": patch.object(payoffs, "find_distances", lambda *_: np.empty((0, 4), int)),
     "invariants": patch.object(dynamics, "find_invariants", no_invariants),
     "policy iteration": patch.object(
         PolicyIteration, "improve", lambda self, first, values, effort: ([], values)

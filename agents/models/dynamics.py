@@ -6,31 +6,26 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from ...bases.extensions.tree import find_leaves
 from ...bases.graphs.samples import column_ranges
 from ...bases.products.factors import hinge_factors
-from ...bases.products.terms import single_factors
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.compiled import vectorized
 from ..actions import Actions
 from ..experience import Steps
 from ..states.cells import Cells, build_cells, cut_space
 from ..task import Task
-from .distances import distances, find_distances
 from .invariants import Invariants, find_invariants, project
-from .logistic import classify
 from .motion import fit_motion
 from .noise import Noise, fit_noise
+from .payoffs import Payoffs, fit_payoffs
 from .regression import Regression, Selection, quadratic_terms, regress
 
 _MAX_STEPS = 150_000  # For the cells and the noise.
 _MAX_SAMPLE, _MAX_NUMBERS = 12_000, 120_000  # For the regressions: steps, and steps times columns.
-_REWARD, _FINAL, _MASK = Selection(rounds=5), Selection(rounds=1, limit=12), Selection(penalty=10.0)
-_HOPE = 0.02  # How far a reward may exceed the best that was seen, as a share of their range.
-_SHARP = 0.25  # The softness that suits endings which the state mostly determines.
-_ENDING_RIDGE = 1e-3
+_MASK = Selection(penalty=10.0)
+_SLIDING = 0.03  # The share of stopped moves that must go part of the way, for walls to be slid to.
 _DITHER = 0.8  # At 1 rounding has no bias, but makes noise of a deterministic fit's small errors.
 _MARGIN = 0.5  # How far a simulation may go beyond the data, as a share of their range.
 
@@ -64,23 +59,26 @@ class Range(NamedTuple):
 
 @dataclass(frozen=True)
 class Dynamics:
-    """The regressions after `motion` see the next state, the action, the state and the move."""
+    """A trend, the noise about it and the walls in its way, and what follows from the move.
+
+    Attributes:
+        jump_rates: (cells,) how often steps that aim at each cell jump.
+        slides: (size,) whether a stopped move goes up to the wall, or is not made at all.
+        bounds: (cells, 2, size) limits on the moves from each cell, besides the walls.
+        mask: about how likely each action is to be on offer, or None if all always were.
+        given_reward: stands in for the rewards that were learnt.
+    """
 
     actions: Actions
     trend: Regression
     noise: Noise
     jump_rates: FloatArray
     cells: Cells
+    slides: BoolArray
     bounds: FloatArray
     seen: Range
     invariants: Invariants
-    sides: IntArray
-    ending: Regression
-    sharpest: float
-    ongoing_reward: Regression
-    final_reward: Regression | None
-    reward_range: tuple[float, float]
-    final_range: tuple[float, float]
+    payoffs: Payoffs
     mask: Regression | None
     given_reward: Reward | None = None
 
@@ -102,26 +100,16 @@ class Dynamics:
             rows,
             find(rows),
             self.cells.walls,
+            self.slides,
             self.bounds,
         )
         if len(self.invariants.forms):
             project(after, *self.invariants)
-        strays, inputs = _confine(after, codes, rows, draws, *self.seen)
-        if len(self.sides):
-            inputs = np.concatenate(
-                [inputs, distances(after, self.sides), distances(rows, self.sides)], axis=1
-            )
-        endings = (
-            expit(self.ending(inputs)[:, 0] / softness)
-            if self.final_reward
-            else np.zeros(len(rows))
+        strays = _confine(after, draws, *self.seen)
+        rewards, endings = self.payoffs(rows, codes, after, softness)
+        return Outcome(
+            after, self.given_reward(after) if self.given_reward else rewards, endings, strays
         )
-        if self.given_reward:
-            return Outcome(after, self.given_reward(after), endings, strays)
-        rewards = self.ongoing_reward(inputs)[:, 0].clip(*self.reward_range)
-        if self.final_reward:
-            rewards += endings * (self.final_reward(inputs)[:, 0].clip(*self.final_range) - rewards)
-        return Outcome(after, rewards, endings, strays)
 
     def offered(self, rows: FloatArray) -> BoolArray | None:
         """Return which actions each row is thought to offer, or None if all always are."""
@@ -141,7 +129,8 @@ def fit_dynamics(task: Task, steps: Steps, rng: np.random.Generator) -> Dynamics
     codes = actions.codes(steps.actions)
     causes, places = np.hstack([steps.rows, codes]), find_leaves(*tree, steps.rows)
     shares = 1 / np.bincount(places[sample])[places[sample]]
-    motion = fit_motion(causes, steps.next_rows - steps.rows, sample, shares)
+    moves = steps.next_rows - steps.rows
+    motion = fit_motion(causes, moves, sample, shares)
     cells = build_cells(steps, tree, motion.aims, motion.stopped, motion.jumped.sum(axis=1) > 0)
     expected = steps.rows + motion.trend(causes)
     residuals = steps.next_rows - expected
@@ -168,38 +157,20 @@ def fit_dynamics(task: Task, steps: Steps, rng: np.random.Generator) -> Dynamics
     high = np.minimum(seen.high + margin, np.maximum(limits[1], seen.high))
     bounds = np.tile([low, high], (len(cells.visits), 1, 1))
 
-    steps, codes = steps.select(sample), codes[sample]
-    rewards, ended = steps.rewards[:, None], steps.terminated
-    ongoing = ~ended | ended.all()
-    sides = find_distances(
-        steps.rows[ongoing], steps.next_rows[ongoing], codes[ongoing], steps.rewards[ongoing]
-    )
-    moves, gaps = (
-        steps.next_rows - steps.rows,
-        [distances(rows, sides) for rows in (steps.next_rows, steps.rows)],
-    )
-    inputs = np.hstack([steps.next_rows, codes, steps.rows, moves, *gaps])
-    factors = hinge_factors(inputs)
-    terms = np.r_[quadratic_terms(size + codes.shape[1]), single_factors(inputs.shape[1] + 1)]
-    spread = np.ptp(rewards[ongoing])
-    ending = classify(factors, inputs, ended, quadratic_terms(size), _ENDING_RIDGE)
+    partly = motion.stopped & (moves * motion.aims > np.square(motion.aims) / 10)
+    fitted = steps.select(sample)
     return Dynamics(
         actions,
         motion.trend,
         noise,
         rates,
         cells,
+        partly.sum(axis=0) > _SLIDING * motion.stopped.sum(axis=0),
         bounds,
         seen,
         find_invariants(states, ~seen.whole, np.abs(moves).max(axis=0) > 0),
-        sides,
-        ending,
-        _SHARP if np.abs(expit(ending(inputs)[:, 0]) - ended).sum() < ended.sum() else 1.0,
-        regress(factors, inputs[ongoing], rewards[ongoing], terms, _REWARD),
-        regress(factors, inputs[ended], rewards[ended], terms, _FINAL) if ended.any() else None,
-        (rewards[ongoing].min() - spread, rewards[ongoing].max() + _HOPE * spread),
-        (rewards[ended].min(), rewards[ended].max()) if ended.any() else (0.0, 0.0),
-        None if steps.offered.all() else _fit_mask(steps),
+        fit_payoffs(fitted, codes[sample]),
+        None if fitted.offered.all() else _fit_mask(fitted),
     )
 
 
@@ -225,43 +196,33 @@ def _add_noise(
     rows: FloatArray,
     cells: IntArray,
     walls: FloatArray,
+    slides: BoolArray,
     bounds: FloatArray,
 ) -> None:
     """Add the drawn steps' residuals to `after`, within the bounds that only a jump can pass."""
     for i, step in enumerate(drawn):
         for j in range(after.shape[1]):
             here, below, above = rows[i, j], walls[cells[i], 0, j], walls[cells[i], 1, j]
-            low = max(min(bounds[cells[i], 0, j], here), below if here >= below else -np.inf)
-            high = min(max(bounds[cells[i], 1, j], here), above if here <= above else np.inf)
+            low, high = min(bounds[cells[i], 0, j], here), max(bounds[cells[i], 1, j], here)
             moved = min(max(after[i, j] + outcomes[step, j], low), high)
+            if here <= above < moved or moved < below <= here:
+                moved = (above if moved > here else below) if slides[j] else here
             after[i, j] = outcomes[step, j] if landed[step, j] else moved
 
 
 @vectorized
 def _confine(
-    after: FloatArray,
-    codes: FloatArray,
-    rows: FloatArray,
-    draws: FloatArray,
-    low: FloatArray,
-    high: FloatArray,
-    whole: BoolArray,
-) -> tuple[FloatArray, FloatArray]:
-    """Round `after` in place. Return how far each strays, and the regressions' inputs."""
-    n, size = rows.shape
-    first = size + codes.shape[1]
-    strays, inputs = np.zeros(n), np.empty((n, first + 2 * size))
-    for i in range(n):
-        for j in range(size):
-            value = after[i, j]
+    after: FloatArray, draws: FloatArray, low: FloatArray, high: FloatArray, whole: BoolArray
+) -> FloatArray:
+    """Round the whole columns of `after` in place, and return how far each row strays."""
+    strays = np.zeros(len(after))
+    for i in range(len(after)):
+        for j in range(after.shape[1]):
             if whole[j]:  # Plain rounding would shift the mean. The draw's later digits are unused.
-                value = np.rint(value + _DITHER * (draws[i] * 1e6 * (j + np.pi) % 1 - 0.5))
-            after[i, j] = inputs[i, j] = value
-            inputs[i, first + j] = rows[i, j]
-            inputs[i, first + size + j] = value - rows[i, j]
-            excess = max(low[j] - value, value - high[j])
+                after[i, j] = np.rint(
+                    after[i, j] + _DITHER * (draws[i] * 1e6 * (j + np.pi) % 1 - 0.5)
+                )
+            excess = max(low[j] - after[i, j], after[i, j] - high[j])
             if excess > 0:
                 strays[i] += (excess / (high[j] - low[j])) ** 2
-        for j in range(codes.shape[1]):
-            inputs[i, size + j] = codes[i, j]
-    return strays, inputs
+    return strays

@@ -89,5 +89,5 @@ def pessimistic(dynamics: Dynamics, steps: Steps, gamma: float) -> Simulator:
     loss = min(bad, steps.rewards[ended].min(initial=0))
     # A blurred edge keeps a margin from an ending that is a loss, but would fake one that gains.
     staying = steps.rewards[~ended | ended.all()].mean() / (1 - gamma)
-    softness = _SOFTNESS if (steps.rewards[ended] < staying).any() else dynamics.sharpest
+    softness = _SOFTNESS if (steps.rewards[ended] < staying).any() else dynamics.payoffs.sharpest
     return Simulator(dynamics, gamma, softness, 1.0, loss)

@@ -73,16 +73,12 @@ class Judge:
 
     def is_perfect(self, trial: Trial) -> bool:
         """Tell whether no policy could do better, since this one always earns the most."""
-        dynamics = self.simulator.dynamics
-        lasting = (
-            dynamics.reward_range[1] * (self.simulator.gamma ** np.arange(len(self._draws))).sum()
-        )
-        ceiling = max(lasting, dynamics.reward_range[1], 0) + max(
-            dynamics.final_range[1] - dynamics.reward_range[1], 0
-        )
-        return not dynamics.given_reward and trial.score >= ceiling - _MARGIN * (
-            abs(ceiling) + abs(self.simulator.loss)
-        )
+        simulator, payoffs = self.simulator, self.simulator.dynamics.payoffs
+        most = payoffs.ongoing_range[1]
+        lasting = most * (simulator.gamma ** np.arange(len(self._draws))).sum()
+        ceiling = max(lasting, most, 0) + max(payoffs.final_range[1] - most, 0)
+        is_there = trial.score >= ceiling - _MARGIN * (abs(ceiling) + abs(simulator.loss))
+        return is_there and not simulator.dynamics.given_reward
 
     def trial(self, policy: Policy) -> Trial:
         """Score one policy."""
