@@ -64,6 +64,7 @@ class Dynamics:
     Attributes:
         jump_rates: (cells,) how often steps that aim at each cell jump.
         slides: (size,) whether a stopped move goes up to the wall, or is not made at all.
+        may_end: (cells,) false beside a wall, unless episodes ended nearby on that side of it.
         bounds: (cells, 2, size) limits on the moves from each cell, besides the walls.
         mask: about how likely each action is to be on offer, or None if all always were.
         given_reward: stands in for the rewards that were learnt.
@@ -75,6 +76,7 @@ class Dynamics:
     jump_rates: FloatArray
     cells: Cells
     slides: BoolArray
+    may_end: BoolArray
     bounds: FloatArray
     seen: Range
     invariants: Invariants
@@ -90,6 +92,7 @@ class Dynamics:
         causes = np.concatenate([rows, codes], axis=1)
         after = rows + self.trend(causes)
         find = self.cells.extension.vertices
+        cells = find(rows)
         rates = self.jump_rates[find(after)] if self.jump_rates.any() else np.zeros(len(rows))
         drawn = self.noise.draw(np.concatenate([causes, after, rates[:, None]], axis=1), draws)
         _add_noise(
@@ -98,7 +101,7 @@ class Dynamics:
             self.noise.outcomes,
             self.noise.landed,
             rows,
-            find(rows),
+            cells,
             self.cells.walls,
             self.slides,
             self.bounds,
@@ -106,7 +109,7 @@ class Dynamics:
         if len(self.invariants.forms):
             project(after, *self.invariants)
         strays = _confine(after, draws, *self.seen)
-        rewards, endings = self.payoffs(rows, codes, after, softness)
+        rewards, endings = self.payoffs(rows, codes, after, softness, self.may_end[cells])
         return Outcome(
             after, self.given_reward(after) if self.given_reward else rewards, endings, strays
         )
@@ -158,6 +161,7 @@ def fit_dynamics(task: Task, steps: Steps, rng: np.random.Generator) -> Dynamics
     bounds = np.tile([low, high], (len(cells.visits), 1, 1))
 
     partly = motion.stopped & (moves * motion.aims > np.square(motion.aims) / 10)
+    endings = np.bincount(places, steps.terminated, count)
     fitted = steps.select(sample)
     return Dynamics(
         actions,
@@ -166,6 +170,7 @@ def fit_dynamics(task: Task, steps: Steps, rng: np.random.Generator) -> Dynamics
         rates,
         cells,
         partly.sum(axis=0) > _SLIDING * motion.stopped.sum(axis=0),
+        np.isinf(cells.walls).all(axis=(1, 2)) | (cells.near @ (cells.near @ endings) > 0),
         bounds,
         seen,
         find_invariants(states, ~seen.whole, np.abs(moves).max(axis=0) > 0),

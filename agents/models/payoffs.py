@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from ...bases.products.factors import hinge_factors
 from ...bases.products.terms import single_factors
-from ...core.arrays import FloatArray, IntArray
+from ...core.arrays import BoolArray, FloatArray, IntArray
 from ..experience import Steps
 from .distances import distances, find_distances
 from .logistic import classify
@@ -42,14 +42,19 @@ class Payoffs:
     final_range: tuple[float, float]
 
     def __call__(
-        self, rows: FloatArray, codes: FloatArray, next_rows: FloatArray, softness: float
+        self,
+        rows: FloatArray,
+        codes: FloatArray,
+        next_rows: FloatArray,
+        softness: float,
+        may_end: BoolArray,
     ) -> tuple[FloatArray, FloatArray]:
         """Return each step's expected reward, and its chance of ending."""
         inputs = _inputs(rows, codes, next_rows, self.sides)
         rewards = self.ongoing(inputs)[:, 0].clip(*self.ongoing_range)
         if self.final is None:
             return rewards, np.zeros(len(rows))
-        endings = expit(self.ending(inputs)[:, 0] / softness)
+        endings = may_end * expit(self.ending(inputs)[:, 0] / softness)
         finals = self.final(inputs)[:, 0].clip(*self.final_range)
         return rewards + endings * (finals - rewards), endings
 
