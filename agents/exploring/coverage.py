@@ -56,7 +56,7 @@ class Coverage:
 
     def choose(self, vertex: int, offered: BoolArray | None, rng: np.random.Generator) -> int:
         """Return the probe that leads soonest to a surprise, and count it as tried."""
-        odds = 1 + 1e-6 * rng.random(self._wear.shape[1])
+        odds: FloatArray = 1 + 1e-6 * rng.random(len(self._wear[0]))
         odds = odds if offered is None else odds * offered
         if vertex < 0:
             return int(odds.argmax())
