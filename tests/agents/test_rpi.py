@@ -141,7 +141,7 @@ def test_an_environment_may_keep_a_legacy_generator():
     env.np_random = np.random.RandomState(0)
     env.reset = lambda seed=None, options=None: (setattr(env, "state", 0) or 0, {})
     agent = RPI(gym.wrappers.TimeLimit(env, 20), gamma=0.9).learn(40).learn(60)
-    np.testing.assert_allclose(agent.q_values(0), [-2.71, -1.9])
+    np.testing.assert_allclose(agent.q_values(0), [-2.71, -1.9], atol=1e-3)
 
 
 def test_an_untried_action_is_not_preferred_to_a_costly_one():

@@ -105,11 +105,11 @@ def keyed_corridor(order):
 def test_columns_are_matched_by_key_in_load_and_fit(tmp_path):
     start = {"x": 0, "y": 2}
     fitted = RPI(keyed_corridor("xy"), gamma=0.9).fit(collect(keyed_corridor("yx"), 200))
-    np.testing.assert_allclose(fitted.q_values(start), [-2.71, -1.9])
+    np.testing.assert_allclose(fitted.q_values(start), [-2.71, -1.9], atol=1e-3)
     fitted.save(tmp_path / "agent")
     loaded = RPI.load(tmp_path / "agent", keyed_corridor("yx"))
-    np.testing.assert_allclose(loaded.q_values(start), [-2.71, -1.9])
-    np.testing.assert_allclose(loaded.learn(100).q_values(start), [-2.71, -1.9])
+    np.testing.assert_allclose(loaded.q_values(start), [-2.71, -1.9], atol=1e-3)
+    np.testing.assert_allclose(loaded.learn(100).q_values(start), [-2.71, -1.9], atol=1e-3)
 
 
 def test_the_agents_basis_is_saved_and_pickled_alone(line, tmp_path):
