@@ -18,7 +18,8 @@ from .representation import Function, Representation
 from .simulator import Policy
 
 _MAX_SAMPLE, _MAX_OUTPUTS = 8000, 200_000  # Steps, and steps times actions.
-_TERMS = Selection(rounds=4, penalty=10.0, limit=16)
+# More rounds fit a classifier closer to the log, but its products then run wild just beyond it.
+_TERMS = Selection(rounds=1, penalty=10.0, limit=16)
 _BOX_TERMS = Selection(limit=120, precision=0.005)
 _MAX_WEIGHTS = 600
 # Rounds of growing terms in each refit. Outliers are found before the fit can bend to them.
