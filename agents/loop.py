@@ -27,6 +27,7 @@ _GROWTH = {
     Progress.SETTLED: 1.4,
     Progress.PERFECT: 3.0,
 }
+_FIRST_RESTART, _RESTART_GROWTH = 400, 3
 _MATURE = 5000
 _MAX_REGRESSED = 32  # More columns of integers are a symbolic grid, which no regression would fit.
 _HOPELESS = 0.7  # With more novelty than this, counts are not even tried.
@@ -47,7 +48,7 @@ class Loop:
         self._earlier = Earlier(policy) if policy else None
         self._explorer = Explorer(task)
         self.plan: Plan | None = None
-        self._planned_at = 0
+        self._planned_at, self._restart_due = 0, _FIRST_RESTART
         self._plan_due = self._guide_due = float(_LEAST_NEWS)
 
     def act(self, row: FloatArray, offered: BoolArray | None, first: bool) -> Any:
@@ -69,7 +70,9 @@ class Loop:
     def adopt(self, plan: Plan) -> None:
         """Explore by `plan` from now on."""
         self.plan, self._planned_at = plan, len(self._task.experience)
-        self._earlier = Earlier(plan.policy, plan.value_function, plan.progress)
+        if is_stale := self._planned_at >= self._restart_due:
+            self._restart_due = _RESTART_GROWTH * self._planned_at
+        self._earlier = Earlier(plan.policy, plan.value_function, plan.progress, is_stale)
         growth = _GROWTH[plan.progress]
         if plan.progress is Progress.SETTLED:
             growth = min(growth + self._planned_at / _MATURE, _GROWTH[Progress.PERFECT])

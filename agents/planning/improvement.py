@@ -5,7 +5,7 @@ would have done better is fitted in the basis, which so gains the products that 
 search says how far to go.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,6 +42,10 @@ class Effort:
     patience: int = 3
     rollouts: int = 4000
     length: int = 20
+
+    def at_most(self, iterations: int) -> "Effort":
+        """Return this effort with no more than so many iterations."""
+        return replace(self, iterations=min(self.iterations, iterations))
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,13 @@ from .plan import LEAST_COVERAGE, Earlier, Guide, Plan, Progress, shows_a_prefer
 from .representation import Function, linear_values, represent
 from .returns import action_values
 from .simulator import Policy, Simulator, pessimistic
-from .trials import Judge, best_of
+from .trials import Judge, Trial, best_of
 
 _PRECISION = 1e-3
 _MAX_HOLD = 8
 _FROM_NOTHING, _ONCE_SETTLED = Effort(iterations=30, patience=5), Effort(patience=2)
 _COVERAGE_ONCE_SETTLED = 0.7
+_STEPS_PER_ITERATION = 5
 _PATIENCE = 3  # Times the length of the simulated episodes, after which a real one has gone wrong.
 
 
@@ -58,35 +59,39 @@ class InterpolatedPlan(Plan):
 
         judge = Judge(simulator, steps, rng)
         on_graph = judge.trial(Function(space, table=task.actions.outputs(gaps)))
-        blank = Function(space, table=task.actions.outputs(np.zeros(q.shape)))
         known = [judge.trial(self._caution.clone)] if cautious else []
         known += [judge.trial(earlier.policy)] if earlier else []
         trials, self.progress = [*known, on_graph], Progress.AIMLESS
         if shows_a_preference(steps):
-            # In many dimensions the graph's policy is mostly noise, and a poor one to start from.
-            first = best_of(trials) if known else judge.trial(blank)
-            goes_on = earlier and first.policy is earlier.policy
-            effort = _FROM_NOTHING
-            if earlier and not cautious:
-                effort = Effort() if earlier.progress is Progress.IMPROVING else _ONCE_SETTLED
-            # A model of a few steps is not worth a long search.
-            effort = replace(effort, iterations=min(effort.iterations, len(steps.rows) // 5))
             search = PolicyIteration(simulator, judge, space, min(2 * self._stride, _MAX_HOLD), rng)
-            guess = (
-                earlier.values if earlier and goes_on and earlier.values else self.value_function
-            )
-            found, self.value_function = search.improve(first, guess, effort)
-            trials += found
-            self.progress = (
-                Progress.SETTLED
-                if earlier and not judge.has_gained(best_of(trials), known[-1])
-                else Progress.IMPROVING
-            )
-            self.progress = Progress.PERFECT if judge.is_perfect(best_of(trials)) else self.progress
+            trials += self._search(search, best_of(trials) if known else None, earlier)
+            self.progress = _progress(judge, best_of(trials), known[-1] if earlier else None)
         self._best = self._caution.safest(trials[0], trials[1:]) if cautious else best_of(trials)
         self.policy, self.expected_return = self._best.policy, self._best.value
         regression = getattr(self.policy, "regression", None)
         self.basis_size = len(space.eigenvalues) + (len(regression.products) if regression else 0)
+
+    def _search(
+        self, search: PolicyIteration, first: Trial | None, earlier: Earlier | None
+    ) -> list[Trial]:
+        """Improve on `first`. Now and then start afresh too, since that finds only a local best."""
+        guess, runs = self.value_function, []
+        # A model of a few steps is not worth a long search.
+        most = len(self._steps.rows) // _STEPS_PER_ITERATION
+        assert guess
+        if first:
+            effort = _FROM_NOTHING
+            if earlier and not self._cautious:
+                effort = Effort() if earlier.progress is Progress.IMPROVING else _ONCE_SETTLED
+            values = earlier.values if earlier and first.policy is earlier.policy else None
+            runs.append(search.improve(first, values or guess, effort.at_most(most)))
+        if not first or (earlier and earlier.is_stale and not search.judge.is_perfect(first)):
+            # In many dimensions the graph's policy is mostly noise, and a poor one to start from.
+            outputs = self._task.actions.outputs(np.zeros(self._model.rewards.shape))
+            blank = search.judge.trial(Function(self.representation, table=outputs))
+            runs.append(search.improve(blank, guess, _FROM_NOTHING.at_most(most)))
+        trials, self.value_function = max(runs, key=lambda run: best_of(run[0]).score)
+        return trials
 
     def guide(self, steps: Steps, rng: np.random.Generator) -> Guide:
         """Return the graph's model and the policy, which hold until the next plan."""
@@ -146,3 +151,9 @@ class InterpolatedPlan(Plan):
     @cached_property
     def _caution(self) -> Caution:
         return Caution(self._task, self._steps, self._simulator, self.representation)
+
+
+def _progress(judge: Judge, best: Trial, last: Trial | None) -> Progress:
+    if judge.is_perfect(best):
+        return Progress.PERFECT
+    return Progress.SETTLED if last and not judge.has_gained(best, last) else Progress.IMPROVING

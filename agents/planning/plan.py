@@ -53,11 +53,15 @@ class Guide(NamedTuple):
 
 
 class Earlier(NamedTuple):
-    """What a plan hands on to the next, or a loaded file to the first."""
+    """What a plan hands on to the next, or a loaded file to the first.
+
+    `is_stale` says that the model has changed much since a search last began from nothing.
+    """
 
     policy: Policy
     values: Policy | None = None
     progress: Progress = Progress.IMPROVING
+    is_stale: bool = False
 
 
 class Plan(ABC):
