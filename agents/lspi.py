@@ -54,7 +54,7 @@ def with_pessimism(edges: Edges, n_actions: int, gamma: float) -> Edges:
     states, actions = np.nonzero(untried)
     rewards = edges.rewards / edges.counts
     worst = min(rewards.min(), 0) / (1 - gamma) - 1e-3 * np.abs(rewards).max()
-    visits = np.bincount(edges.sources, edges.counts)[states]
+    visits = np.asarray(np.bincount(edges.sources, edges.counts)[states], float)
     counts = visits * np.where(np.isin(actions, edges.actions), _FAINT, 1.0)
     added = Edges(states, actions, states, counts, np.zeros(len(states)), counts * worst)
     return Edges._make(map(np.concatenate, zip(edges, added, strict=True)))

@@ -75,7 +75,7 @@ class CountedCaution:
         values = model.evaluate(chosen, gamma, _PRECISION)
         q = np.where(tried, model.rewards + gamma * model.onward(values), values.min())
         # The rule's own action is kept where the log happened never to take it.
-        chosen = np.where(_taken(tried, self._usual), chosen, self._usual)
+        chosen = np.where((tried * self._usual).any(axis=1)[:, None], chosen, self._usual)
         return np.where(chosen, values[:, None], np.minimum(q, values[:, None]) - self._tie)
 
     def vouches_for(self, policy: Policy) -> bool:
