@@ -22,7 +22,7 @@ from ..core.seeds import spawn_seeds
 from ..core.spaces import ObservationCodec, space_from_state, space_to_state
 from ..envs.data.transitions import Transitions, as_transitions
 from .actions import FiniteActions, actions_of
-from .callbacks import after_each_step
+from .callbacks.hooks import after_each_step
 from .episodes import Player, RandomActor
 from .experience import Experience, Steps
 from .inputs import NoEnv, as_data, as_steps, single_env

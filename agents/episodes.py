@@ -9,7 +9,7 @@ import numpy as np
 from ..core.arrays import BoolArray, FloatArray
 from ..envs.data.masks import MaskReader
 from .actions import FiniteActions
-from .callbacks import StepReport
+from .callbacks.hooks import StepReport
 from .task import Task
 
 _SMALL = 256

@@ -66,7 +66,11 @@ class InterpolatedPlan(Plan):
             search = PolicyIteration(simulator, judge, space, min(2 * self._stride, _MAX_HOLD), rng)
             trials += self._search(search, best_of(trials) if known else None, earlier)
             self.progress = _progress(judge, best_of(trials), known[-1] if earlier else None)
-        self._best = self._caution.safest(trials[0], trials[1:]) if cautious else best_of(trials)
+        worst = min(trials, key=lambda trial: trial.score)
+        # If all tie, a reward may lie beyond the trials' horizon, where only the graph sees it.
+        all_tie = self.progress is not Progress.PERFECT and not best_of(trials).beats(worst)
+        best = on_graph if all_tie else best_of(trials)
+        self._best = self._caution.safest(trials[0], trials[1:]) if cautious else best
         self.policy, self.expected_return = self._best.policy, self._best.value
         regression = getattr(self.policy, "regression", None)
         self.basis_size = len(space.eigenvalues) + (len(regression.products) if regression else 0)

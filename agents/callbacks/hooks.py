@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..envs.data.policies import as_batch
+from ...envs.data.policies import as_batch
 
 
 class StepReport(NamedTuple):
@@ -95,7 +95,7 @@ class _Scope:
 
 def _hook(agent: Any, callback: Any, scope: _Scope, stack: ExitStack) -> Callable[[], Any]:
     if hasattr(callback, "init_callback"):
-        from .sb3_callbacks import running
+        from .sb3 import running
 
         scope.is_read = True
         return stack.enter_context(running(callback, agent, scope.variables))
