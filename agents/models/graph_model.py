@@ -31,6 +31,8 @@ class GraphModel:
 
     def solve(self, gamma: float, precision: float, start: FloatArray | None = None) -> FloatArray:
         """Return the optimal (vertices, A) values, to a `precision` relative to the rewards."""
+        if np.isnan(self.rewards).any():  # The solver trusts its arrays.
+            raise FloatingPointError("the model's rewards are not numbers")
         scale = np.abs(self.rewards[self.rewards > -np.inf]).max() or 1.0
         start = None if start is None else start / scale
         discount = gamma**self.stride

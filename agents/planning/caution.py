@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ...bases.graphs.neighbor_graphs import unit_scale
 from ...core.arrays import FloatArray
-from ..actions import BoxActions, Chosen
+from ..actions import Actions, BoxActions, Chosen
 from ..experience import Steps
 from ..models.dynamics import Dynamics, fit_dynamics
 from ..task import Task
@@ -42,22 +43,29 @@ def within_log(simulator: Simulator, steps: Steps) -> Simulator:
     variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
     whitening = scale[:, None] * axes / np.sqrt(variances + _LEAST_VARIANCE)
 
-    def distances(rows: FloatArray) -> FloatArray:
-        return np.asarray(np.linalg.norm((rows - centre) @ whitening, axis=1))
-
-    radius = np.quantile(distances(steps.rows), _USUAL) or 1.0
-    kind, tried = simulator.dynamics.actions, np.unique(steps.actions, axis=0)
-    low, high = tried.min(axis=0), tried.max(axis=0)
-
-    def hazard(rows: FloatArray, actions: Chosen) -> FloatArray:
-        if isinstance(kind, BoxActions):
-            untried = np.abs(actions - actions.clip(low, high)) @ (1 / (kind.radius + 1e-300))
-        else:
-            untried = ~np.isin(actions, tried)
-        return np.asarray(np.maximum(distances(rows) / radius - 1, 0) ** 2 + untried**2)
-
+    distances = np.linalg.norm((steps.rows - centre) @ whitening, axis=1)
+    whitening /= np.quantile(distances, _USUAL) or 1.0
+    tried = np.unique(steps.actions, axis=0)
+    hazard = partial(_hazard, centre, whitening, simulator.dynamics.actions, tried)
     worst = steps.rewards[~steps.terminated].min(initial=np.inf) / (1 - simulator.gamma)
     return replace(simulator, loss=min(simulator.loss, worst), hazard=hazard)
+
+
+def _hazard(
+    centre: FloatArray,
+    whitening: FloatArray,
+    kind: Actions,
+    tried: Chosen,
+    rows: FloatArray,
+    actions: Chosen,
+) -> FloatArray:
+    if isinstance(kind, BoxActions):
+        beyond = actions - actions.clip(tried.min(axis=0), tried.max(axis=0))
+        untried = np.abs(beyond) @ (1 / (kind.radius + 1e-300))
+    else:
+        untried = ~np.isin(actions, tried)
+    distances = np.linalg.norm((rows - centre) @ whitening, axis=1)
+    return np.asarray(np.maximum(distances - 1, 0) ** 2 + untried**2)
 
 
 class Caution:

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..actions import BoxActions
+from ...core.arrays import FloatArray
+from ..actions import BoxActions, FiniteActions
 from ..experience import Steps
 from ..models.dynamics import Dynamics, Reward
 from ..models.maps import Map, map_of
@@ -18,6 +19,7 @@ from .improvement import Effort, PolicyIteration
 from .plan import LEAST_COVERAGE, Earlier, Guide, Plan, Progress, shows_a_preference
 from .representation import Function, linear_values, represent
 from .returns import action_values
+from .shortlist import MAX_COMPARED, Shortlist
 from .simulator import Policy, Simulator, pessimistic
 from .trials import Judge, Trial, best_of
 
@@ -63,8 +65,7 @@ class InterpolatedPlan(Plan):
         known += [judge.trial(earlier.policy)] if earlier else []
         trials, self.progress = [*known, on_graph], Progress.AIMLESS
         if shows_a_preference(steps):
-            search = PolicyIteration(simulator, judge, space, min(2 * self._stride, _MAX_HOLD), rng)
-            trials += self._search(search, best_of(trials) if known else None, earlier)
+            trials += self._search(judge, gaps, best_of(trials) if known else None, earlier)
             self.progress = _progress(judge, best_of(trials), known[-1] if earlier else None)
         worst = min(trials, key=lambda trial: trial.score)
         # If all tie, a reward may lie beyond the trials' horizon, where only the graph sees it.
@@ -76,9 +77,17 @@ class InterpolatedPlan(Plan):
         self.basis_size = len(space.eigenvalues) + (len(regression.products) if regression else 0)
 
     def _search(
-        self, search: PolicyIteration, first: Trial | None, earlier: Earlier | None
+        self, judge: Judge, gaps: FloatArray, first: Trial | None, earlier: Earlier | None
     ) -> list[Trial]:
         """Improve on `first`. Now and then start afresh too, since that finds only a local best."""
+        simulator, rng, few = self._simulator, judge.rng, None
+        values = earlier.values if earlier and first and first.policy is earlier.policy else None
+        if isinstance(self._task.actions, FiniteActions) and gaps.shape[1] > MAX_COMPARED:
+            few = Shortlist.covering(gaps)
+            simulator, first = few.simulator(simulator), first and few.narrow(first)
+            judge = judge.within(simulator)
+        hold = min(2 * self._stride, _MAX_HOLD)
+        search = PolicyIteration(simulator, judge, self.representation, hold, rng)
         guess, runs = self.value_function, []
         # A model of a few steps is not worth a long search.
         most = len(self._steps.rows) // _STEPS_PER_ITERATION
@@ -87,15 +96,15 @@ class InterpolatedPlan(Plan):
             effort = _FROM_NOTHING
             if earlier and not self._cautious:
                 effort = Effort() if earlier.progress is Progress.IMPROVING else _ONCE_SETTLED
-            values = earlier.values if earlier and first.policy is earlier.policy else None
             runs.append(search.improve(first, values or guess, effort.at_most(most)))
-        if not first or (earlier and earlier.is_stale and not search.judge.is_perfect(first)):
+        if not first or (earlier and earlier.is_stale and not judge.is_perfect(first)):
             # In many dimensions the graph's policy is mostly noise, and a poor one to start from.
-            outputs = self._task.actions.outputs(np.zeros(self._model.rewards.shape))
-            blank = search.judge.trial(Function(self.representation, table=outputs))
+            actions = simulator.dynamics.actions
+            outputs = actions.outputs(np.zeros((len(gaps), len(actions.probes))))
+            blank = judge.trial(Function(self.representation, table=outputs))
             runs.append(search.improve(blank, guess, _FROM_NOTHING.at_most(most)))
         trials, self.value_function = max(runs, key=lambda run: best_of(run[0]).score)
-        return trials
+        return [few.widen(trial) for trial in trials] if few else trials
 
     def guide(self, steps: Steps, rng: np.random.Generator) -> Guide:
         """Return the graph's model and the policy, which hold until the next plan."""

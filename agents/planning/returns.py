@@ -11,6 +11,7 @@ from ..models.sampled import sample_model
 from .advantages import Comparison
 from .improvement import Effort
 from .representation import Function
+from .shortlist import MAX_COMPARED
 from .simulator import Simulator
 from .trials import MAX_HORIZON, Judge
 
@@ -59,12 +60,15 @@ def action_values(
     def values(rows: FloatArray) -> FloatArray:
         return sum((part(rows) for part in rough), smooth(rows))
 
-    q = Comparison(simulator, policy, values, Effort().length, 1, rng).action_returns(rows)[0]
+    # With many actions, a few states and steps must do. They still give the size of the gaps.
+    thinning = -(-dynamics.actions.width // MAX_COMPARED)
+    some, length = rows[::thinning], max(Effort().length // thinning, 1)
+    q = Comparison(simulator, policy, values, length, 1, rng).action_returns(some)[0]
     least = _LEAST_GAP * (np.abs(q).max() or 1.0)
     q -= q.mean(axis=1, keepdims=True)
-    gaps = space.fit(rows, q, _TERMS)
-    if not may_change or trial.beats(judge.trial(gaps), 0.0):
-        preferences = policy(rows)
+    gaps = space.fit(some, q, _TERMS) if may_change and thinning == 1 else None
+    if gaps is None or trial.beats(judge.trial(gaps), 0.0):
+        preferences = policy(some)
         preferences -= preferences.mean(axis=1, keepdims=True)
         size = np.sqrt(np.square(preferences).mean()) or 1.0
         gaps = policy.scaled(max((q * preferences).mean() / size, least) / size)

@@ -47,7 +47,7 @@ class Simulator:
     softness: float = 1.0
     risk: float = 0.0
     loss: float = 0.0
-    hazard: Callable[[FloatArray, NDArray[Any]], FloatArray | float] = lambda rows, actions: 0.0
+    hazard: Callable[[FloatArray, NDArray[Any]], FloatArray | float] | None = None
 
     def follow(self, policy: Policy) -> Controller:
         """Return the controller that takes the policy's choice among the actions on offer."""
@@ -73,7 +73,9 @@ class Simulator:
             actions = controller(now.rows, step)
             outcome = self.dynamics.step(now.rows, actions, own, self.softness)
             onward = self.gamma * (1 - outcome.endings)
-            risks = self.risk * outcome.strays + self.hazard(now.rows, actions)
+            risks = self.risk * outcome.strays + (
+                self.hazard(now.rows, actions) if self.hazard else 0
+            )
             lost = onward * np.minimum(risks, 1)
             returns = now.returns + now.discounts * (outcome.rewards + lost * self.loss)
             now = Rollouts(outcome.rows, returns, now.discounts * (onward - lost))

@@ -1,5 +1,6 @@
 """Scoring policies on the same simulated episodes."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -58,12 +59,18 @@ class Judge:
 
     def __init__(self, simulator: Simulator, steps: Steps, rng: np.random.Generator) -> None:
         self.simulator = replace(simulator, gamma=simulator.gamma ** (1 / 3))
-        self._rng, firsts = rng, steps.firsts()
+        self.rng, firsts = rng, steps.firsts()
         self.starts = steps.rows[np.resize(rng.permutation(firsts), EPISODES)]
         longest = np.diff(np.r_[firsts, len(steps.rows)]).max()
         horizon = min(2 * longest, MAX_HORIZON) if steps.truncated.any() else MAX_HORIZON
         self._negligible = _TIE * 5 * float(np.abs(steps.rewards).mean())
         self._draws = rng.random((horizon, EPISODES))
+
+    def within(self, simulator: Simulator) -> "Judge":
+        """Return a judge with the same starts and noise, in another simulator."""
+        other = copy.copy(self)
+        other.simulator = replace(simulator, gamma=self.simulator.gamma)
+        return other
 
     def has_gained(self, trial: Trial, earlier: Trial) -> bool:
         """Tell whether `trial` beats `earlier` by enough to matter, even with scores near 0."""
@@ -96,7 +103,7 @@ class Judge:
             own = slice(index * EPISODES, (index + 1) * EPISODES)
             rewards = np.diff(np.r_[stages.returns[:, own].mean(axis=1), scores[own].mean()])
             odds = (stages.discounts[:, own] * fading[:, None]).ravel()
-            chosen = self._rng.choice(len(odds), _STATES, p=odds / odds.sum())
+            chosen = self.rng.choice(len(odds), _STATES, p=odds / odds.sum())
             states = stages.rows[:, own][np.divmod(chosen, EPISODES)]
             length = stages.discounts[:, own].mean(axis=1) @ (1 / np.maximum(fading, 1e-300))
             found.append(
