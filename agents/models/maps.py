@@ -95,4 +95,4 @@ def _starts(terrain: Terrain, rows: FloatArray, rng: np.random.Generator) -> Flo
     ranks = np.outer(np.where(inside > 0, inside, visits), np.arange(_STARTS) + 0.5) // _STARTS
     order = np.lexsort([rng.random(len(cells)), behind, cells])
     places = ranks.astype(int) + (np.cumsum(visits) - visits)[:, None]
-    return rows.take(order[places.ravel()], axis=0)
+    return np.asarray(rows.take(order[places.ravel()], axis=0))

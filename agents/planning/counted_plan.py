@@ -1,7 +1,7 @@
 """Planning on states that recur: solve the counted model exactly."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class CountedPlan(Plan):
         counts, policy = Counts(steps, seen), None
         if counts.is_random and shows_a_preference(steps):
             q = counts.draw(rng).solve(self._task.gamma, _ROUGH)
-            policy = lambda rows: q[seen.lookup.vertices(rows)]  # noqa: E731
+            policy = partial(seen.lookup.interpolate, q)
         tries = np.where(counts.offered, counts.visits, np.inf)
         # Untried pairs may hide a better way altogether, so they come first.
         untried = np.mean(tries[np.union1d(seen.sources, seen.targets[~steps.terminated])] == 0)

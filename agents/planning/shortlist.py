@@ -24,7 +24,8 @@ class Shortlist:
     @classmethod
     def covering(cls, gaps: FloatArray) -> "Shortlist":
         """Choose greedily the actions that lose least, by (vertices, A) `gaps` to the best."""
-        kept, best = [], np.full(len(gaps), gaps.min())
+        kept: list[int] = []
+        best = np.full(len(gaps), gaps.min())
         for _ in range(MAX_COMPARED):
             gains = np.maximum(gaps - best[:, None], 0).sum(axis=0)
             gains[kept] = -1
