@@ -235,6 +235,7 @@ class Agent(ValuePolicy):
             "num_timesteps": self.num_timesteps,
             "generators": [rng.bit_generator.state for rng in (task.rng, self._noise)],
             "entropy": task.entropy,
+            "serves_goals": task.serves_goals,
             "history": self.history,
             "from_log": self._from_log,
             "action_labels": self.action_labels and list(self.action_labels),
@@ -276,7 +277,9 @@ class Agent(ValuePolicy):
 
     def _restore(self, state: State, own_basis: Basis | None) -> None:
         self._task = task = replace(
-            self._task, entropy=check_count("entropy", state["entropy"], minimum=0)
+            self._task,
+            entropy=check_count("entropy", state["entropy"], minimum=0),
+            serves_goals=bool(state.get("serves_goals", True)),
         )
         if len((steps := Steps(**state["steps"])).rows):
             task.experience.extend(as_steps(as_data(steps, task), task))

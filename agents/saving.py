@@ -41,5 +41,6 @@ def migrate(state: State) -> State:
         "entropy": state["generators"][0]["state"]["inc"] % 2**31,
         "history": [],
         "from_log": False,
+        "serves_goals": False,  # It took a desired goal for a part of the state, and goes on so.
         "action_labels": None,
     }

@@ -38,6 +38,7 @@ class Task:
     experience: Experience
     spectrum: Spectrum
     has_own_basis: bool = False
+    serves_goals: bool = True
 
     def planning_rng(self, steps: Steps) -> np.random.Generator:
         """Return a stream that depends only on how many `steps` there are, not on who asks when."""
@@ -48,7 +49,8 @@ class Task:
         """The goal's columns, if the observations are those of Gymnasium's goal environments."""
         space = self.codec.space
         keys = {"observation", "achieved_goal", "desired_goal"}
-        if self.has_own_basis or not (isinstance(space, Dict) and set(space) == keys):
+        may_serve = self.serves_goals and not self.has_own_basis
+        if not (may_serve and isinstance(space, Dict) and set(space) == keys):
             return None
         ends = np.cumsum([0, *(ObservationCodec(part).size for part in space.values())]).tolist()
         columns = dict(zip(space, map(slice, ends, ends[1:]), strict=True))
