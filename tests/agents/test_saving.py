@@ -143,3 +143,11 @@ def test_damaged_indices_are_refused(line, field, damage, tmp_path):
     save_archive(tmp_path / "agent", "agent", state)
     with pytest.raises(ValueError, match="cannot load"):
         RPI.load(tmp_path / "agent")
+
+
+def test_an_old_agent_of_a_goal_environment_keeps_its_own_values():
+    flipping = pytest.importorskip("stable_baselines3.common.envs").BitFlippingEnv
+    env = flipping(3, continuous=False, max_steps=4)
+    agent = RPI.load(FIXTURES / "agent-goals-v1.npz", env)
+    observations = [env.reset(seed=seed)[0] for seed in range(8)]
+    assert agent.q_values(observations).sum() == pytest.approx(-30.8802)  # As 0.1.0 gave.
