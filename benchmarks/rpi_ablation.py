@@ -48,7 +48,7 @@ class Table(RPI):
 
     def learn(self, steps):
         with ExitStack() as stack:
-            stack.enter_context(patch.object(counted.Counts, "_strength", return_value=0.0))
+            stack.enter_context(patch.object(counted.Counts, "_prior", return_value=0.0))
             stack.enter_context(patch.object(counted, "_leaning", no_leaning))
             stack.enter_context(PARTS["policy iteration"])
             return super().learn(steps)

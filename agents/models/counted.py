@@ -19,6 +19,7 @@ from .graph_model import GraphModel
 from .regression import Selection, regress
 
 _STRENGTHS = np.geomspace(0.01, 30, 15)  # In steps.
+_SHARINGS = 1e-6, 0.03, 0.3, 1.0
 _DIRECTIONS = 16
 _LEANING = Selection(rounds=2, penalty=8.0)
 _MAX_SAMPLE = 20_000
@@ -69,9 +70,7 @@ class Counts:
         if self.is_random and places is not None:
             moves = places[ends % n] - places[sources]
             prior *= _leaning(steps, edges, moves, places[sources])[entries, self._pairs % width]
-        self._weights = counts + self._strength(counts, prior, totals[entries]) * self._normal(
-            prior
-        )
+        self._weights = counts + self._prior(counts, prior, totals[entries])
         errors = steps.rewards - self._rewards[seen.sources, steps.actions]
         self._reward_variance = float(errors @ errors / max(len(errors) - len(tried), 1))
         # A draw of the outcomes already varies the rewards that follow from them.
@@ -118,15 +117,26 @@ class Counts:
             self._lookup, part(self._outcomes < n), part(self._outcomes >= n), rewards
         )
 
-    def _strength(self, counts: FloatArray, prior: FloatArray, totals: IntArray) -> float:
-        """Return the strength under which each step is likeliest, given all the others."""
+    def _prior(self, counts: FloatArray, odds: FloatArray, totals: IntArray) -> FloatArray:
+        """Return the prior's weights, under which each step is likeliest given all the others.
+
+        Both its strength and its `sharing` are chosen so: the odds of an outcome that only other
+        actions had. Where each action has outcomes of its own, a plan would exploit any sharing.
+        """
         others = self.visits.flat[self._pairs] - 1
         tests = (counts > 0) & (others > 0) & (totals > 1)
         if not self.is_random or not tests.any():
-            return 0.0
-        guesses = self._normal(prior)[tests] * _STRENGTHS[:, None]
-        chances = (counts[tests] - 1 + guesses + 1e-9) / (others[tests] + _STRENGTHS[:, None])
-        return float(_STRENGTHS[np.argmax(np.log(chances) @ counts[tests])])
+            return np.zeros(len(counts))
+        fits = []
+        for sharing in _SHARINGS:
+            weights = odds * np.where(counts > 0, 1, sharing)
+            left_out = odds * np.where(counts > 1.5, 1, sharing)
+            sums = self._by_pair(weights).flat[self._pairs] - weights + left_out
+            guesses = (left_out / sums)[tests] * _STRENGTHS[:, None]
+            chances = (counts[tests] - 1 + guesses + 1e-9) / (others[tests] + _STRENGTHS[:, None])
+            scores = np.log(chances) @ counts[tests]
+            fits.append((scores.max(), _STRENGTHS[scores.argmax()] * self._normal(weights)))
+        return np.asarray(max(fits, key=lambda fit: fit[0])[1])
 
     def _normal(self, weights: FloatArray) -> FloatArray:
         return np.asarray(weights / self._by_pair(weights).flat[self._pairs])

@@ -16,6 +16,7 @@ MAX_HORIZON = 400
 _STATES = 2000
 _MARGIN = 0.003  # The share of a score by which another must be higher to count as better.
 _TIE = 1e-4
+_FLAW = 2e-4  # The share of the best score by which a perfect policy may fall short.
 
 
 class Trial(NamedTuple):
@@ -84,7 +85,7 @@ class Judge:
         most = payoffs.ongoing_range[1]
         lasting = most * (simulator.gamma ** np.arange(len(self._draws))).sum()
         ceiling = max(lasting, most, 0) + max(payoffs.final_range[1] - most, 0)
-        is_there = trial.score >= ceiling - _MARGIN * (abs(ceiling) + abs(simulator.loss))
+        is_there = trial.score >= ceiling - _FLAW * (abs(ceiling) + abs(simulator.loss))
         return is_there and not simulator.dynamics.given_reward
 
     def trial(self, policy: Policy) -> Trial:

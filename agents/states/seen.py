@@ -65,7 +65,8 @@ def counts_predict_better(
     spread = 2 * outcomes.var(axis=0) + 1e-300
     noise = np.square(outcomes[first] - outcomes[second]).mean(axis=0) / spread
     misfit = np.square(outcomes[first] - sampled[second]).mean(axis=0) / spread - noise
-    scarcity = 1 - repeats.mean()  # The mean of one over the count of a step's pair.
+    # A planner seeks out the pairs whose few steps were lucky, so each counts alike.
+    scarcity = np.mean(1 / np.unique(pairs, return_counts=True)[1])
     return bool(
         novelty(steps, seen) + scarcity * noise.max() < misfit.max(initial=0) + _PLANNING_ERROR
     )
