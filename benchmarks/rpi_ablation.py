@@ -72,7 +72,7 @@ PARTS = {
     "distances": patch.object(payoffs, "find_distances", lambda *_: np.empty((0, 4), int)),
     "invariants": patch.object(dynamics, "find_invariants", no_invariants),
     "policy iteration": patch.object(
-        PolicyIteration, "improve", lambda self, first, values, effort: ([], values)
+        PolicyIteration, "improve", lambda self, first, values, effort: ([first], values)
     ),
 }
 BASIS_TASKS = ["WideTwoRoom", "FloorWalls", "FloorTeleporters", "MountainCar", "Pendulum"]
