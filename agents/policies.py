@@ -89,7 +89,13 @@ class ValuePolicy(BasePolicy):
 
 
 class RewardPolicy(ValuePolicy):
-    """What `RPI.for_reward` returns."""
+    """What `RPI.for_reward` returns.
+
+    Args:
+        task: that of the agent.
+        noise: draws the actions that are not deterministic.
+        values: those for the new reward.
+    """
 
     def __init__(self, task: Task, noise: np.random.Generator, values: LinearQ) -> None:
         super().__init__(task, noise)

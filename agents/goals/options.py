@@ -23,7 +23,14 @@ _PRECISION = 1e-8
 
 
 class Option(BasePolicy):
-    """Climbs an eigenvector of the Laplacian, and terminates where it can get no higher."""
+    """Climbs an eigenvector of the Laplacian, and terminates where it can get no higher.
+
+    Args:
+        task: that of the agent, whose `options` makes these.
+        noise: draws the actions that are not deterministic.
+        model: the moves on the graph.
+        heights: the eigenvector.
+    """
 
     def __init__(
         self, task: Task, noise: np.random.Generator, model: GraphModel, heights: FloatArray

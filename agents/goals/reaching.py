@@ -36,6 +36,12 @@ class GoalPolicy(BasePolicy):
     Chance stays chance, since this solves the graph's model rather than finding a shortest path.
     Between the vertices, the policy looks a few steps ahead in the learned dynamics.
 
+    Args:
+        task: that of the agent.
+        noise: draws the actions that are not deterministic.
+        graph: the moves that are known.
+        goal: where to go.
+
     Attributes:
         is_known: whether the experience has come near the goal at all.
     """
