@@ -86,7 +86,10 @@ def test_an_expert_that_never_fails_is_followed():
     assert mean_return(RPI.from_data(log), env, episodes=2) == 500
 
 
-def test_counted_states_that_were_never_seen_follow_the_rule():
+def test_counted_states_that_were_never_seen_follow_the_rule(monkeypatch):
+    # The regression predicts these queues well, so the evidence alone would not count them.
+    monkeypatch.setattr("eigenrl.agents.loop.counts_predict_better", lambda *_: True)
+
     def move(queues, action, rng):
         queues = np.maximum(queues - (rng.random(2) < 0.6), 0)
         queues[action] = min(queues[action] + 1, 19)
