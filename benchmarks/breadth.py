@@ -1,6 +1,6 @@
 """CPU time of every public call and command, on a small and a large input.
 
-    python benchmarks/breadth.py [WORD ...]
+    python -m benchmarks.breadth [WORD ...]
 
 Words keep the rows whose name contains one of them. Calls are timed after one run on the small
 input, which loads the compiled code. Commands run in a new process, start-up included.
@@ -20,10 +20,10 @@ from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
-from mdp_families import cube
 from scipy import sparse
 
 import eigenrl
+from benchmarks.mdps.families import cube
 from eigenrl import LSPI, RPI, LaplacianBasis, TabularMDP, Transitions, bases, collect
 from eigenrl.envs.registration import MAZE, PENDULUM
 from eigenrl.experiments.report import print_table

@@ -1,6 +1,6 @@
 """Steps a CPU second of the environments, beside Gymnasium's CartPole in the same run.
 
-python benchmarks/vector_envs.py
+python -m benchmarks.vector_envs
 """
 
 import time

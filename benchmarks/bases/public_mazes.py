@@ -1,6 +1,6 @@
 """Cosine similarity of 11 eigenvectors from sampled transitions to the true ones.
 
-    python benchmarks/basis_public_mazes.py FOLDER
+    python -m benchmarks.bases.public_mazes FOLDER
 
 FOLDER holds the mazes of github.com/tarod13/laplacian_dual_dynamics as text files. The published
 figures are from Table 1 of "Proper Laplacian Representation Learning" (arXiv 2310.10833), which
@@ -15,8 +15,8 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-from basis_mazes import maze_graph
 
+from benchmarks.bases.mazes import maze_graph
 from eigenrl import LaplacianBasis, collect
 from eigenrl.experiments.report import print_table
 

@@ -1,15 +1,15 @@
 """Approximate minimization: its speed, its loss bounds, and what it saves in samples.
 
-python benchmarks/mdp_noise.py speed|bounds|samples
+python -m benchmarks.mdps.noise speed|bounds|samples
 """
 
 import argparse
 import time
 
 import gymnasium as gym
-import mdp_families as families
 import numpy as np
 
+from benchmarks.mdps import families
 from eigenrl import MinimizedEnv, TabularMDP, collect, minimize, policy_values, solve
 from eigenrl.experiments.papers.noise_model import add_noise, cube, same_partition
 from eigenrl.experiments.report import print_table

@@ -1,6 +1,6 @@
 """Steps that tabular Q-learning and PPO need on a symmetric maze, with and without MinimizedEnv.
 
-    python benchmarks/mdp_learning.py
+    python -m benchmarks.mdps.learning
 
 The goal is a greedy policy with 95% of the optimal mean value, computed exactly from the model.
 """
@@ -8,9 +8,9 @@ The goal is a greedy policy with 95% of the optimal mean value, computed exactly
 import gymnasium as gym
 import numpy as np
 import torch
-from mdp_families import symmetric_maze
 from stable_baselines3 import PPO
 
+from benchmarks.mdps.families import symmetric_maze
 from eigenrl import MinimizedEnv, minimize, policy_values, solve
 from eigenrl.experiments.report import print_table
 

@@ -1,8 +1,8 @@
 """What the state graph buys: RPI with other functions in place of its eigenvectors, or a part out.
 
-    python benchmarks/rpi_ablation.py bases
-    python benchmarks/rpi_ablation.py parts
-    python benchmarks/rpi_ablation.py rooms
+    python -m benchmarks.agents.ablation bases
+    python -m benchmarks.agents.ablation parts
+    python -m benchmarks.agents.ablation rooms
 
 Each cell is the median score of the seeds after one call of `learn`.
 """
@@ -13,8 +13,8 @@ from unittest.mock import patch
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from tasks import TASKS
 
+from benchmarks.tasks import TASKS
 from eigenrl import RPI
 from eigenrl.agents.models import counted, dynamics, payoffs
 from eigenrl.agents.planning.improvement import PolicyIteration

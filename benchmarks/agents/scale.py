@@ -1,6 +1,6 @@
 """The time and peak memory of `learn` up to a million steps, and the time of one `predict`.
 
-    python benchmarks/rpi_scale.py MountainCar
+    python -m benchmarks.agents.scale MountainCar
 
 The times are CPU seconds, the environment's included. Each length is a fresh agent.
 """
@@ -10,8 +10,7 @@ import resource
 import time
 import timeit
 
-from tasks import TASKS
-
+from benchmarks.tasks import TASKS
 from eigenrl import RPI
 from eigenrl.experiments.report import print_table
 

@@ -1,10 +1,10 @@
 """One graph for many goals and rewards: point mazes, new rewards, and eigenoptions.
 
-    python benchmarks/goals.py mazes --out results/goals
-    python benchmarks/goals.py floors [--learn]
-    python benchmarks/goals.py online --agents RPI SAC+HER
-    python benchmarks/goals.py rewards
-    python benchmarks/goals.py options FOLDER    # which holds GridRoom-16.txt
+    python -m benchmarks.agents.goals mazes --out results/goals
+    python -m benchmarks.agents.goals floors [--learn]
+    python -m benchmarks.agents.goals online --agents RPI SAC+HER
+    python -m benchmarks.agents.goals rewards
+    python -m benchmarks.agents.goals options FOLDER    # which holds GridRoom-16.txt
 
 Each row is the median of the seeds. Times are CPU time. With --symmetrized, mazes and floors add
 each step's reverse to the data, which makes the graph undirected.
@@ -19,11 +19,11 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
-from tasks import TASKS, Task
-from tasks.floor_goals import LAYOUTS, goal_scores, make_floor
-from tasks.point_mazes import KINDS, MAZES, maze_data, maze_success
 
 import eigenrl
+from benchmarks.tasks import TASKS, Task
+from benchmarks.tasks.floor_goals import LAYOUTS, goal_scores, make_floor
+from benchmarks.tasks.point_mazes import KINDS, MAZES, maze_data, maze_success
 from eigenrl.envs import Maze
 from eigenrl.experiments.report import print_table
 

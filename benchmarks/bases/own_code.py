@@ -1,6 +1,6 @@
 """What our own numerical code gains over the best library, on the whole call that a user makes.
 
-    python benchmarks/basis_own_code.py [--parts factor perron neighbours] [--largest 100000]
+    python -m benchmarks.bases.own_code [--parts factor perron neighbours] [--largest 100000]
 
 Each row times one call twice: as it is, and with one part replaced by a library. All the rest, the
 block Lanczos solver included, is the same on both sides. Times are the least CPU seconds of a few
@@ -16,12 +16,12 @@ from unittest import mock
 import numba
 import numpy as np
 import qdldl
-from basis_features import one_by_one, wandering
-from basis_mazes import GRAPHS
 from scipy import sparse
 from scipy.sparse.linalg import bicgstab
 from scipy.spatial import KDTree
 
+from benchmarks.bases.features import one_by_one, wandering
+from benchmarks.bases.mazes import GRAPHS
 from eigenrl import LaplacianBasis
 from eigenrl.bases import NeighborMean, laplacian_eigenpairs, perron_vector
 from eigenrl.bases.graphs import neighbor_graphs, visits

@@ -1,6 +1,6 @@
 """CPU seconds for 32 eigenpairs, against scikit-learn's solvers and against QDLDL with `eigsh`.
 
-    python benchmarks/basis_eigenpairs.py [--sizes 1000 10000 ...] [--graphs NAME ...]
+    python -m benchmarks.bases.eigenpairs [--sizes 1000 10000 ...] [--graphs NAME ...]
 
 All get the same symmetric graph with no loops, and solve its normalized Laplacian, which is the
 default of scikit-learn's `spectral_embedding`. The error is the largest ‖Lv − λv‖, and a peer
@@ -18,12 +18,12 @@ from typing import NamedTuple
 
 import numpy as np
 import qdldl
-from basis_mazes import GRAPHS, neighbour_graph
 from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import LinearOperator, eigsh
 from sklearn.manifold import spectral_embedding
 
+from benchmarks.bases.mazes import GRAPHS, neighbour_graph
 from eigenrl.bases import graph_laplacian, laplacian_eigenpairs
 from eigenrl.experiments.report import print_table
 

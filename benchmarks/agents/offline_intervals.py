@@ -1,7 +1,7 @@
 """Do `estimate_value`'s intervals hold the truth, and how wide are they beside importance sampling?
 
-    python benchmarks/offline_intervals.py
-    python benchmarks/offline_intervals.py --policies fitted --gamma 0.99
+    python -m benchmarks.agents.offline_intervals
+    python -m benchmarks.agents.offline_intervals --policies fitted --gamma 0.99
 
 The policies are the logged rule, the task's better rule, and RPI fitted on the very log. The truth
 is the mean discounted return of many episodes without a time limit. Importance sampling is the
@@ -17,9 +17,9 @@ import time
 import numpy as np
 from gymnasium.spaces import Discrete
 from scipy import stats
-from tasks import CONTROLLERS, LOGS, TASKS, make_log
 
 import eigenrl
+from benchmarks.tasks import CONTROLLERS, LOGS, TASKS, make_log
 from eigenrl.agents.evaluation.logs import RowPolicy, read_log
 from eigenrl.core.seeds import spawn_seeds
 from eigenrl.envs.data.policies import Actor, as_action

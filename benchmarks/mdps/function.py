@@ -1,6 +1,6 @@
 """Time `minimize_function` on identical machines, and compare it with the whole model.
 
-python benchmarks/mdp_function.py [MACHINES ...]
+python -m benchmarks.mdps.function [MACHINES ...]
 """
 
 import sys

@@ -1,6 +1,6 @@
 """`solve` at gamma = 1 against Storm's sound solver, on models of the PRISM benchmark suite.
 
-    python benchmarks/mdp_prism.py FOLDER [--only coin4 firewire]
+    python -m benchmarks.mdps.prism FOLDER [--only coin4 firewire]
 
 FOLDER holds the suite's .nm files. Storm builds each model and writes it as a UMB file, which
 `from_umb` reads; neither step is timed. Times are CPU seconds on one thread. Storm stops at a
@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import stormpy
-from mdp_peers import timed
 from stormpy import transformations
 
+from benchmarks.mdps.peers import timed
 from eigenrl import TabularMDP, minimize, solve
 from eigenrl.experiments.report import print_table
 

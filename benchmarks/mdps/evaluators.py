@@ -1,18 +1,18 @@
 """Each way of evaluating a policy against the others, timed on the whole call of `solve`.
 
-    python benchmarks/mdp_evaluators.py
+    python -m benchmarks.mdps.evaluators
 
 A ratio is the time with that part switched off, or replaced by SciPy's, over the time with it.
 """
 
 from unittest import mock
 
-import mdp_families as families
 import numpy as np
-from mdp_peers import timed
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from benchmarks.mdps import families
+from benchmarks.mdps.peers import timed
 from eigenrl import TabularMDP, solve
 from eigenrl.experiments.report import print_table
 from eigenrl.minimization.solvers import discounted

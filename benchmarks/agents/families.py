@@ -1,6 +1,6 @@
 """RPI's share of the way from random actions to a hand rule or the optimum, after one `learn`.
 
-    python benchmarks/rpi_families.py development
+    python -m benchmarks.agents.families development
 
 The held-out tasks are worth something only as long as no design is chosen by their results.
 """
@@ -9,10 +9,10 @@ import argparse
 import time
 
 import numpy as np
-from tasks import DEVELOPMENT, FLOORS
-from tasks.held_out import HELD_OUT
-from tasks.variants import VARIANTS
 
+from benchmarks.tasks import DEVELOPMENT, FLOORS
+from benchmarks.tasks.held_out import HELD_OUT
+from benchmarks.tasks.variants import VARIANTS
 from eigenrl import RPI
 from eigenrl.experiments.report import print_table
 

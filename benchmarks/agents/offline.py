@@ -1,7 +1,7 @@
 """Policies fitted to a controller's log: is any worse than the log, and how much better are they?
 
-    python benchmarks/offline.py
-    python benchmarks/offline.py --agents CQL --cql-python VENV/bin/python    # which has d3rlpy
+    python -m benchmarks.agents.offline
+    python -m benchmarks.agents.offline --agents CQL --cql-python VENV/bin/python  # with d3rlpy
 
 A seed is unsafe if it falls below the logged policy by more than 5% of that policy's lead over
 random actions. The gain is the share of the gap to the task's best rule that the median closes.
@@ -14,10 +14,10 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from baselines.cloning import Cloning
 from gymnasium.spaces import Box
-from tasks import CONTROLLERS, LOGS, TASKS, make_log
 
+from benchmarks.baselines.cloning import Cloning
+from benchmarks.tasks import CONTROLLERS, LOGS, TASKS, make_log
 from eigenrl import LSPI, RPI, FourierBasis
 from eigenrl.experiments.report import print_table
 
@@ -29,7 +29,7 @@ LEAST_GAP = 0.02
 def fit(args, name, task, data, seed):
     """Return the policy, and the CPU seconds that it took."""
     if name == "CQL":
-        from baselines.cql import CQL
+        from benchmarks.baselines.cql import CQL
 
         policy = CQL(args.cql_python.absolute(), data, seed)
         return policy, policy.seconds

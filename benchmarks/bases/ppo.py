@@ -1,6 +1,6 @@
 """Steps that PPO needs to solve 90% of a maze's starts, with and without a Laplacian basis.
 
-    python benchmarks/basis_ppo.py [--seeds 5] [--mazes NAME ...] [--recipes NAME ...]
+    python -m benchmarks.bases.ppo [--seeds 5] [--mazes NAME ...] [--recipes NAME ...]
 
 PPO keeps Stable-Baselines3's defaults, with each update's 2,048 steps from 8 copies of the maze.
 The recipe was chosen on the maze "tuning". The goal is the cell farthest from the first; episodes
@@ -15,12 +15,12 @@ from functools import partial
 import gymnasium as gym
 import numpy as np
 import torch
-from basis_mazes import maze, maze_graph
 from scipy.sparse import csgraph
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import eigenrl
+from benchmarks.bases.mazes import maze, maze_graph
 from eigenrl import LaplacianBasis, LaplacianShaping, collect
 from eigenrl.experiments.report import print_table
 

@@ -1,6 +1,6 @@
 """Read the PRISM benchmark suite from Storm's UMB files, and give Storm the quotients back.
 
-python benchmarks/mdp_umb.py FOLDER_OF_PRISM_MODELS
+python -m benchmarks.mdps.umb FOLDER_OF_PRISM_MODELS
 """
 
 import sys

@@ -1,6 +1,6 @@
 """Steps and CPU seconds to solve a task: RPI, Stable-Baselines3 and two model-based baselines.
 
-    python benchmarks/versus_sb3.py --out results/versus
+    python -m benchmarks.agents.versus_sb3 --out results/versus
 
 A task is solved at the first checkpoint from which the median over seeds stays at the threshold.
 Each (task, agent, seed) is kept in --out, so `--agents RPI --redo` runs RPI again and reuses the
@@ -20,11 +20,11 @@ from typing import NamedTuple
 
 import numpy as np
 import yaml
-from baselines.planner import COSTS, Planner, shaped_planner
-from baselines.posterior import PosteriorSampling
 from gymnasium.spaces import Box, Discrete
-from tasks import TASKS
 
+from benchmarks.baselines.planner import COSTS, Planner, shaped_planner
+from benchmarks.baselines.posterior import PosteriorSampling
+from benchmarks.tasks import TASKS
 from eigenrl import RPI
 from eigenrl.core.drafts import atomic_write
 from eigenrl.experiments.comparing.curves import Point, at_checkpoints, first_at, learning_curve

@@ -1,6 +1,6 @@
 """`minimize` against Storm, and `solve` against QuantEcon, mdpsolver and Storm.
 
-    python benchmarks/mdp_speed.py --pairs 1e2 1e4 1e6
+    python -m benchmarks.mdps.speed --pairs 1e2 1e4 1e6
 
 Times are CPU seconds on one thread. Every solver is asked for an error of 1e-6, and its true error
 is measured. A peer is stopped once it is slower than the best peer so far, or takes `--cap` times
@@ -10,11 +10,11 @@ our time. One that finishes too far from the truth is listed as inaccurate, with
 import argparse
 import resource
 
-import mdp_peers as peers
 import numpy as np
-from mdp_families import FAMILIES, cube
-from mdp_peers import timed
 
+from benchmarks.mdps import peers
+from benchmarks.mdps.families import FAMILIES, cube
+from benchmarks.mdps.peers import timed
 from eigenrl import minimize, solve
 from eigenrl.experiments.report import print_table
 

@@ -1,6 +1,6 @@
 """CPU time of `LaplacianBasis(32)` on continuous observations: `fit`, and `transform`.
 
-python benchmarks/basis_features.py
+python -m benchmarks.bases.features
 """
 
 import time

@@ -1,0 +1,1 @@
+"""Benchmarks of learning online, from logs and for goals."""

@@ -1,0 +1,1 @@
+"""Benchmarks of eigenpairs and features."""

@@ -1,0 +1,1 @@
+"""Benchmarks of minimizing and solving tabular models."""
