@@ -29,8 +29,8 @@ from .inputs import NoEnv, as_data, as_steps, single_env
 from .loop import Loop
 from .planning.plan import Plan
 from .policies import ValuePolicy
-from .saving import basis_to_state, migrate, restore_basis
-from .task import Task
+from .saving import basis_to_state, migrate, restore_basis, restore_values
+from .task import Task, goal_columns
 from .values import LinearQ
 
 RECIPES = ("auto", "paper")
@@ -85,7 +85,10 @@ class Agent(ValuePolicy):
         learning, noise, planning = spawn_seeds(seed, 3)
         experience = Experience(codec.size, choices.probes)
         rng = np.random.default_rng(learning)
-        task = Task(codec, choices, self.gamma, rng, planning, experience, self.spectrum, uses_lspi)
+        goal = None if uses_lspi else goal_columns(codec.space)
+        task = Task(
+            codec, choices, self.gamma, rng, planning, experience, self.spectrum, uses_lspi, goal
+        )
         super().__init__(task, np.random.default_rng(noise))
         self._player, self._owns_env = Player(self.env, task), self.env is not env
         self._loop: Loop | None = None
@@ -235,7 +238,7 @@ class Agent(ValuePolicy):
             "num_timesteps": self.num_timesteps,
             "generators": [rng.bit_generator.state for rng in (task.rng, self._noise)],
             "entropy": task.entropy,
-            "serves_goals": task.serves_goals,
+            "serves_goals": task.goal is not None,
             "history": self.history,
             "from_log": self._from_log,
             "action_labels": self.action_labels and list(self.action_labels),
@@ -279,7 +282,7 @@ class Agent(ValuePolicy):
         self._task = task = replace(
             self._task,
             entropy=check_count("entropy", state["entropy"], minimum=0),
-            serves_goals=bool(state.get("serves_goals", True)),
+            goal=self._task.goal if state["serves_goals"] else None,
         )
         if len((steps := Steps(**state["steps"])).rows):
             task.experience.extend(as_steps(as_data(steps, task), task))
@@ -288,9 +291,8 @@ class Agent(ValuePolicy):
         task.rng.bit_generator.state, self._noise.bit_generator.state = state["generators"]
         self.history, self._from_log = list(state["history"]), bool(state["from_log"])
         self.action_labels = tuple(state["action_labels"] or ()) or None
-        if (values := state["values"]) is not None:
-            basis = restore_basis(values["basis"], own_basis)
-            self._values = LinearQ.from_state(values, basis, task.codec, task.actions.width)
+        if state["values"] is not None:
+            self._values = restore_values(state["values"], own_basis, task)
 
     def _outputs(self, rows: FloatArray) -> FloatArray:
         values = self._refresh()

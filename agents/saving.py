@@ -3,15 +3,16 @@
 import numpy as np
 
 from ..bases.kinds import basis_from_state
-from ..bases.protocol import BaseBasis, Basis
+from ..bases.protocol import Basis
 from ..core.archive import State
+from ..core.checks import check_finite
+from .task import Task
+from .values import LinearQ, is_built_in
 
 
 def basis_to_state(basis: Basis) -> State | None:
     """Describe a built-in basis. Any other would need pickle, and is left out."""
-    if isinstance(basis, BaseBasis) and type(basis).__module__.startswith("eigenrl."):
-        return basis.to_state()
-    return None
+    return basis.to_state() if is_built_in(basis) else None
 
 
 def restore_basis(state: State | None, own: Basis | None) -> Basis:
@@ -23,6 +24,15 @@ def restore_basis(state: State | None, own: Basis | None) -> Basis:
     return own
 
 
+def restore_values(state: State, own: Basis | None, task: Task) -> LinearQ:
+    """Rebuild saved values, whose basis is as in `restore_basis`."""
+    basis = restore_basis(state["basis"], own)
+    weights = check_finite("weights", state["weights"])
+    if weights.shape != (getattr(basis, "n_features", len(weights)), task.actions.width):
+        raise ValueError(f"its weights have shape {weights.shape}, which fits no basis in it")
+    return LinearQ(basis, weights, task.codec)
+
+
 def migrate(state: State) -> State:
     """Return an agent's state in the current format.
 
@@ -30,7 +40,7 @@ def migrate(state: State) -> State:
     from which the next plan starts.
     """
     if "history" in state:
-        return state
+        return {"serves_goals": True, **state}  # The first files of format 2 lack it.
     steps = state["steps"]
     offered = np.ones((len(steps["rows"]), state["spaces"][1]["n"]), dtype=bool)
     return {

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from gymnasium.spaces import Dict
+from gymnasium.spaces import Dict, Space
 
 from ..bases.graphs.builders import StateGraph
 from ..core.arrays import FloatArray
@@ -26,9 +25,24 @@ class GoalColumns(NamedTuple):
     codec: ObservationCodec
 
 
+def goal_columns(space: Space[Any]) -> GoalColumns | None:
+    """Return the goal's columns, if the observations are those of Gymnasium's goal environments."""
+    keys = {"observation", "achieved_goal", "desired_goal"}
+    if not (isinstance(space, Dict) and set(space) == keys):
+        return None
+    ends = np.cumsum([0, *(ObservationCodec(part).size for part in space.values())]).tolist()
+    columns = dict(zip(space, map(slice, ends, ends[1:]), strict=True))
+    codec = ObservationCodec(space["achieved_goal"], "goal")
+    return GoalColumns(columns["achieved_goal"], columns["desired_goal"], codec)
+
+
 @dataclass(frozen=True)
 class Task:
-    """The problem, and the experience of it. `rng` draws the choices made while acting."""
+    """The problem, and the experience of it.
+
+    `rng` draws the choices made while acting. `goal` is None unless the agent goes to each
+    observation's desired goal.
+    """
 
     codec: ObservationCodec
     actions: Actions
@@ -38,24 +52,11 @@ class Task:
     experience: Experience
     spectrum: Spectrum
     has_own_basis: bool = False
-    serves_goals: bool = True
+    goal: GoalColumns | None = None
 
     def planning_rng(self, steps: Steps) -> np.random.Generator:
         """Return a stream that depends only on how many `steps` there are, not on who asks when."""
         return np.random.default_rng([self.entropy, len(steps.rows)])
-
-    @cached_property
-    def goal(self) -> GoalColumns | None:
-        """The goal's columns, if the observations are those of Gymnasium's goal environments."""
-        space = self.codec.space
-        keys = {"observation", "achieved_goal", "desired_goal"}
-        may_serve = self.serves_goals and not self.has_own_basis
-        if not (may_serve and isinstance(space, Dict) and set(space) == keys):
-            return None
-        ends = np.cumsum([0, *(ObservationCodec(part).size for part in space.values())]).tolist()
-        columns = dict(zip(space, map(slice, ends, ends[1:]), strict=True))
-        codec = ObservationCodec(space["achieved_goal"], "goal")
-        return GoalColumns(columns["achieved_goal"], columns["desired_goal"], codec)
 
     def hide_goal(self, rows: FloatArray) -> FloatArray:
         """Return one row or a batch with the same desired goal throughout, which is no state."""

@@ -1,15 +1,10 @@
 """Action values that are linear in a basis."""
 
-from typing import Any, Self
+from typing import Any, TypeGuard
 
 import numpy as np
 
-from ..bases.extensions.vertices import Lookup
-from ..bases.laplacian_basis import LaplacianBasis
-from ..bases.patches import PatchBasis
-from ..bases.products.basis import ProductBasis
 from ..bases.protocol import BaseBasis, Basis
-from ..core.archive import State
 from ..core.arrays import FloatArray
 from ..core.checks import check_finite
 from ..core.spaces import ObservationCodec
@@ -35,56 +30,24 @@ def features_of(basis: Basis, codec: ObservationCodec, rows: FloatArray) -> Floa
     return features
 
 
+def is_built_in(basis: Basis) -> TypeGuard[BaseBasis]:
+    """Tell whether `basis` is of one of our classes. A user's subclass may have other features."""
+    return isinstance(basis, BaseBasis) and type(basis).__module__.startswith("eigenrl.")
+
+
 class LinearQ:
     """`basis.transform(s) @ weights`: the value of each action, or for a box the action itself."""
 
     def __init__(self, basis: Basis, weights: FloatArray, codec: ObservationCodec) -> None:
-        self.basis, self.weights, self._codec = basis, np.ascontiguousarray(weights), codec
-        self._table: FloatArray | None = None
-        self._seen: FloatArray | None = None
-        self._is_direct = False
-        if (
-            codec.nested
-            and isinstance(basis, BaseBasis)
-            and basis.codec.order_from(codec.space) is not None
-        ):
-            return
-        # An extension is linear, so the weights can be applied once, at the vertices.
-        self._is_direct = type(basis) is ProductBasis
-        if type(basis) is LaplacianBasis:
-            self._extension, self._table = basis.graph_.extension, basis.features_ @ self.weights
-        elif type(basis) is PatchBasis:
-            self._extension, self._table = basis.lookup_, basis.combine(self.weights)
-        elif type(basis) is ProductBasis and basis.has_table_:
-            self._extension = basis.graph_.extension
-            self._table = self.weights[basis.n_smooth_ :]
-            if isinstance(self._extension, Lookup):
-                self._seen = self(self._extension.states)
+        self.basis = basis
+        self.weights = np.ascontiguousarray(weights)
+        self._codec = codec
+        self._combined = None
+        if is_built_in(basis) and basis.codec.order_from(codec.space) is None:
+            self._combined = basis._combine(self.weights)
 
     def __call__(self, rows: FloatArray) -> FloatArray:
         """Return the (batch, outputs) values of checked rows."""
-        if self._seen is not None and isinstance(self._extension, Lookup):
-            vertices = self._extension.vertices(rows)
-            values = self._seen.take(vertices, axis=0)
-            if (unseen := vertices < 0).any():
-                values[unseen] = self._sum(rows[unseen])
-            return values
-        return self._sum(rows)
-
-    def _sum(self, rows: FloatArray) -> FloatArray:
-        basis, table = self.basis, self._table
-        if self._is_direct:
-            assert isinstance(basis, ProductBasis)
-            smooth = basis.smooth_features(rows) @ self.weights[: basis.n_smooth_]
-            return smooth if table is None else smooth + self._extension.interpolate(table, rows)
-        if table is None:
-            return features_of(basis, self._codec, rows) @ self.weights
-        return self._extension.interpolate(table, rows)
-
-    @classmethod
-    def from_state(cls, state: State, basis: Basis, codec: ObservationCodec, width: int) -> Self:
-        """Rebuild saved values of `width` actions."""
-        weights = check_finite("weights", state["weights"])
-        if weights.shape != (getattr(basis, "n_features", len(weights)), width):
-            raise ValueError(f"its weights have shape {weights.shape}, which fits no basis in it")
-        return cls(basis, weights, codec)
+        if self._combined:
+            return self._combined(rows)
+        return features_of(self.basis, self._codec, rows) @ self.weights

@@ -1,6 +1,7 @@
 """Features from the smoothest eigenvectors of a state graph."""
 
 import dataclasses
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ from .graphs.neighbor_graphs import LandmarkGraph, PrunedNeighborGraph
 from .graphs.perron import perron_vector
 from .graphs.samples import Samples
 from .graphs.weights import Matrix, check_weights
-from .protocol import BaseBasis
+from .protocol import BaseBasis, RowFunction
 from .solver.eigenpairs import laplacian_eigenpairs
 
 # What a file may name. A builder is a dataclass of JSON values; an extension has `to_state()` and
@@ -124,6 +125,10 @@ class LaplacianBasis(BaseBasis):
 
     def _features(self, rows: FloatArray) -> FloatArray:
         return self.graph_.extension.interpolate(self.features_, rows)
+
+    def _combine(self, weights: FloatArray) -> RowFunction:
+        # An extension is linear, so the weights can be applied once, at the vertices.
+        return partial(self.graph_.extension.interpolate, self.features_ @ weights)
 
     def _sample_states(self) -> FloatArray:
         return self.graph_.extension.states

@@ -1,6 +1,7 @@
 """The basis of agents with many states, in files of format 1."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ..core.checks import check_count, check_finite
 from ..core.spaces import ObservationCodec
 from .extensions.vertices import Lookup
 from .graphs.samples import Samples
-from .protocol import BaseBasis
+from .protocol import BaseBasis, RowFunction
 
 
 @dataclass(eq=False)
@@ -35,10 +36,10 @@ class PatchBasis(BaseBasis):
     def _fit(self, data: Samples) -> None:
         raise TypeError("a PatchBasis comes only from a saved file; fit a LaplacianBasis instead")
 
-    def combine(self, weights: FloatArray) -> FloatArray:
-        """Return the (seen states, m) table that (n_features, m) `weights` give."""
+    def _combine(self, weights: FloatArray) -> RowFunction:
         blocks = self.vectors_ @ weights.reshape(-1, self.patch_size, weights.shape[1])
-        return np.asarray(blocks).reshape(weights.shape)[: len(self.lookup_.states)]
+        table = blocks.reshape(weights.shape)[: len(self.lookup_.states)]
+        return partial(self.lookup_.interpolate, table)
 
     def _features(self, rows: FloatArray) -> FloatArray:
         vertices = self.lookup_.vertices(rows)

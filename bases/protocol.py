@@ -3,7 +3,8 @@
 import copy
 import dataclasses
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -11,6 +12,7 @@ from typing import (
     Protocol,
     Self,
     SupportsIndex,
+    TypeAlias,
     cast,
     runtime_checkable,
 )
@@ -39,6 +41,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PANELS = 12
+
+RowFunction: TypeAlias = Callable[[FloatArray], FloatArray]
+"""Gives a batch of checked rows their (batch, outputs) values."""
 
 
 @runtime_checkable
@@ -127,6 +132,13 @@ class BaseBasis(Transformer):
         n_bytes = 8 * len(rows) * cast(Basis, self).n_features
         check_memory("these features", n_bytes, "transform smaller batches")
         return self._features(rows)
+
+    def _combine(self, weights: FloatArray) -> RowFunction:
+        """Return the features times (n_features, outputs) `weights`, as a function that pickles."""
+        return partial(self._weighted_sum, weights)
+
+    def _weighted_sum(self, weights: FloatArray, rows: FloatArray) -> FloatArray:
+        return self._batch_features(rows) @ weights
 
     def fit_transform(self, data: Any, y: Any = None, **arguments: Any) -> FloatArray:
         """Fit as `fit` does, and return the features of the observations.

@@ -1,6 +1,7 @@
 """The basis that `RPI` builds: Laplacian eigenvectors, with their products over columns."""
 
 import dataclasses
+from functools import partial
 
 import numpy as np
 
@@ -8,8 +9,10 @@ from ...core.archive import State
 from ...core.arrays import FloatArray
 from ...core.checks import check_finite, check_memory
 from ...core.spaces import ObservationCodec
+from ..extensions.vertices import Lookup
 from ..graphs.builders import StateGraph
 from ..laplacian_basis import LaplacianBasis
+from ..protocol import RowFunction
 from .terms import DEGREE, Factors, Products
 
 
@@ -54,6 +57,19 @@ class ProductBasis(LaplacianBasis):
             groups.append(self.graph_.extension.weights(rows).toarray())  # type: ignore[attr-defined]
         return np.hstack(groups)
 
+    def _combine(self, weights: FloatArray) -> RowFunction:
+        anywhere = partial(self._weighted_sum, weights)
+        extension = self.graph_.extension
+        if isinstance(extension, Lookup):
+            return partial(_look_up, extension, anywhere(extension.states), anywhere)
+        return anywhere
+
+    def _weighted_sum(self, weights: FloatArray, rows: FloatArray) -> FloatArray:
+        values = self.smooth_features(rows) @ weights[: self.n_smooth_]
+        if self.has_table_:
+            values += self.graph_.extension.interpolate(weights[self.n_smooth_ :], rows)
+        return values
+
     def _title(self, feature: int) -> str:
         return super()._title(feature) if feature < len(self.eigenvalues_) else f"feature {feature}"
 
@@ -69,6 +85,15 @@ class ProductBasis(LaplacianBasis):
         size = codec.size + len(self.eigenvalues_)
         products = state["products"] and _checked_products(state["products"], size)
         self.extend(products, bool(state["has_table"]))
+
+
+def _look_up(lookup: Lookup, table: FloatArray, other: RowFunction, rows: FloatArray) -> FloatArray:
+    """Return the rows of `table` for the seen states, and ask `other` about the rest."""
+    vertices = lookup.vertices(rows)
+    values = table.take(vertices, axis=0)
+    if (unseen := vertices < 0).any():
+        values[unseen] = other(rows[unseen])
+    return values
 
 
 def _checked_products(state: State, size: int) -> Products:
