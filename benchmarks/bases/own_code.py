@@ -15,65 +15,18 @@ from unittest import mock
 
 import numba
 import numpy as np
-import qdldl
 from scipy import sparse
 from scipy.sparse.linalg import bicgstab
 from scipy.spatial import KDTree
 
 from benchmarks.bases.features import one_by_one, wandering
 from benchmarks.bases.mazes import GRAPHS
+from benchmarks.bases.qdldl_inverse import QdldlInverse
 from eigenrl import LaplacianBasis
 from eigenrl.bases import NeighborMean, laplacian_eigenpairs, perron_vector
 from eigenrl.bases.graphs import neighbor_graphs, visits
-from eigenrl.bases.solver import filters, search
+from eigenrl.bases.solver import search
 from eigenrl.experiments.report import print_table
-
-
-@numba.njit(fastmath=True)
-def solve_columns(starts, rows, entries, pivots, block):
-    """Solve with QDLDL's factor for four vectors at once, which is quicker than its own solve."""
-    w, x, y, z = block[0], block[1], block[2], block[3]
-    for j in range(len(pivots)):
-        a, b, c, d = w[j], x[j], y[j], z[j]
-        for k in range(starts[j], starts[j + 1]):
-            i, value = rows[k], entries[k]
-            w[i], x[i] = w[i] - value * a, x[i] - value * b
-            y[i], z[i] = y[i] - value * c, z[i] - value * d
-    for j in range(len(pivots) - 1, -1, -1):
-        value = 1 / pivots[j]
-        a, b, c, d = w[j] * value, x[j] * value, y[j] * value, z[j] * value
-        for k in range(starts[j], starts[j + 1]):
-            i, value = rows[k], entries[k]
-            a, b, c, d = a - value * w[i], b - value * x[i], c - value * y[i], d - value * z[i]
-        w[j], x[j], y[j], z[j] = a, b, c, d
-
-
-class QdldlInverse(filters.Inverse):
-    """Shift and invert with QDLDL's ordering and factor."""
-
-    def __init__(self, laplacian):
-        self._jumps = self._solver = None
-        self._given = laplacian
-        self._upper = sparse.triu(laplacian.sparse, format="csc")
-        self._diagonal = self._upper.diagonal()
-        self._move(laplacian.floor * (1 - 1e-8) - 1e-12)
-
-    @classmethod
-    def within(cls, laplacian, max_work):
-        return cls(laplacian)
-
-    def _factorize(self):
-        self._upper.data[self._upper.indptr[1:] - 1] = self._diagonal - self.shift
-        if self._solver is None:
-            self._solver = qdldl.Solver(self._upper, upper=True)
-        else:
-            self._solver.update(self._upper, upper=True)
-        lower, pivots, self.order = self._solver.factors()
-        indices = lower.indptr.astype(np.uint32), lower.indices.astype(np.uint32)
-        self._solve = partial(solve_columns, *indices, lower.data, pivots)
-        if self._given.jumps is not None:
-            self._jumps = self._given.jumps.take(self.order, axis=1)
-        return pivots
 
 
 def scipy_bicgstab(walk, starts):
