@@ -100,11 +100,13 @@ class ObservationCodec:
             rows = np.hstack(
                 [self._flatten(self._part(batch, leaf), leaf.shape) for leaf in self._leaves]
             )
-        check_finite(f"{self.name}s", rows)
+        if not self.discrete:
+            check_finite(f"{self.name}s", rows)
         for column, low, high in self._ranges:
             values = rows[:, column]
-            wrong = (values < low) | (values >= high) | (values != np.floor(values))
-            if wrong.any():
+            wrong = np.minimum(np.maximum(np.floor(values), low), high - 1) != values
+            if np.count_nonzero(wrong):
+                check_finite(f"{self.name}s", rows)
                 raise self._outside(values[wrong.argmax()])
         return rows
 

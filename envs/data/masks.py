@@ -1,14 +1,17 @@
 """Which actions an environment offers, by Gymnasium's convention or by sb3-contrib's."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import Space, spaces
+from numpy.typing import NDArray
 
 from ...core.arrays import BoolArray
+
+_BOOL = np.dtype(bool)
 
 
 class MaskReader:
@@ -35,21 +38,19 @@ class MaskReader:
         """Return a new mask for the state that `reset` or `step` just gave `info` for, or None."""
         if not self._size:
             return None
-        given = info.get("action_mask")
-        # Under a wrapper that changes the actions, the mask of the old ones says nothing.
-        if given is not None and not self._is_inner(mask := _flatten(given)):
-            return _checked(mask, self._size, self._space)
-        if self._method and not self._is_inner(mask := _flatten(self._method())):
-            return _checked(mask, self._size, self._space)
+        if (given := info.get("action_mask")) is not None:
+            mask = _flatten(given)
+            if len(mask) == self._size or self._applies(mask):
+                return mask
+        if self._method and self._applies(mask := _flatten(self._method())):
+            return mask
         return None
 
-    def _is_inner(self, mask: BoolArray) -> bool:
-        return len(mask) == self._inner_size != self._size
-
-
-def action_mask(env: Any, info: Mapping[str, Any]) -> BoolArray | None:
-    """Return the mask of the state that `env` is in, or None. In a loop, use a `MaskReader`."""
-    return MaskReader(env)(info)
+    def _applies(self, mask: BoolArray) -> bool:
+        """Under a wrapper that changes the actions, the mask of the old ones says nothing."""
+        if len(mask) not in (self._size, self._inner_size):
+            raise _wrong_size(len(mask), self._space)
+        return len(mask) == self._size
 
 
 def choice_counts(space: Space[Any]) -> list[int]:
@@ -68,9 +69,15 @@ def mask_size(space: Space[Any]) -> int:
     return sum(choice_counts(space))
 
 
-def as_mask(given: Any, space: Space[Any]) -> BoolArray:
-    """Return a checked copy of one mask, in Gymnasium's form or in sb3-contrib's."""
-    return _checked(_flatten(given), mask_size(space), space)
+def as_masks(given: Sequence[Any] | NDArray[Any], space: Space[Any]) -> BoolArray | None:
+    """Return checked rows from the mask, or None, of each copy in a vector environment."""
+    if isinstance(given, np.ndarray) and given.dtype != object:
+        masks: BoolArray | None = given.astype(bool).reshape(len(given), -1)
+    else:
+        masks = stack_masks([each if each is None else _flatten(each) for each in given])
+    if masks is not None and masks.shape[1] != mask_size(space):
+        raise _wrong_size(masks.shape[1], space)
+    return masks
 
 
 def stack_masks(masks: list[BoolArray | None]) -> BoolArray | None:
@@ -78,19 +85,20 @@ def stack_masks(masks: list[BoolArray | None]) -> BoolArray | None:
     known = next((mask for mask in masks if mask is not None), None)
     if known is None:
         return None
-    everything = np.ones_like(known)
-    return np.array([everything if mask is None else mask for mask in masks])
+    everything = b"\1" * len(known)
+    rows = [everything if mask is None else mask.tobytes() for mask in masks]
+    return np.frombuffer(bytearray().join(rows), _BOOL).reshape(len(masks), len(known))
 
 
 def _flatten(given: Any) -> BoolArray:
-    if isinstance(given, tuple):  # Gymnasium's form for MultiDiscrete, whose parts may be ragged.
-        given = np.hstack(given)
-    return np.array(given, dtype=bool).ravel()
+    if type(given) is np.ndarray and given.ndim == 1:
+        return given.astype(_BOOL)
+    # A tuple is Gymnasium's form for MultiDiscrete, whose parts may be ragged.
+    return np.array(np.hstack(given) if isinstance(given, tuple) else given, _BOOL).ravel()
 
 
-def _checked(mask: BoolArray, size: int, space: Space[Any]) -> BoolArray:
-    if len(mask) != size:
-        raise ValueError(
-            f"the environment's action mask has {len(mask)} entries, but {space} needs {size}"
-        )
-    return mask
+def _wrong_size(size: int, space: Space[Any]) -> ValueError:
+    return ValueError(
+        f"the environment's action mask has {size} entries, but {space} needs {mask_size(space)}; "
+        "a wrapper that changes the actions must change or remove the mask too"
+    )

@@ -49,7 +49,8 @@ class Actor:
                 f"action; {type(policy).__name__} is neither"
             )
         self._function = policy.predict if self._predicts else policy
-        self._keywords = _keywords(self._function, _SB3_KEYWORDS if self._predicts else ())
+        wanted = _keywords(self._function, _SB3_KEYWORDS if self._predicts else ())
+        self._unwanted = {*_SB3_KEYWORDS, "action_masks"}.difference(wanted)
         if normalizer is None and hasattr(policy, "get_vec_normalize_env"):
             normalizer = policy.get_vec_normalize_env()
         self._normalizer = normalizer
@@ -105,7 +106,9 @@ class Actor:
             "deterministic": self._deterministic,
             "action_masks": masks,
         }
-        answer = self._function(observation, **{name: known[name] for name in self._keywords})
+        for name in self._unwanted:
+            del known[name]
+        answer = self._function(observation, **known)
         if not self._predicts:
             return answer
         if not (isinstance(answer, tuple) and len(answer) == 2):
@@ -134,6 +137,13 @@ def as_action(answer: Any, space: Space[Any]) -> Any:
     if action is None or (action.dtype.kind != "f" and (action.ravel() != array.ravel()).any()):
         raise ValueError(f"the policy gave {answer!r}, which is no action of {space}")
     return action.item() if isinstance(space, spaces.Discrete) else action
+
+
+def as_actions(answers: NDArray[Any], space: Space[Any]) -> Any:
+    """Do `as_action` for the result of an `Actor`, and return Gymnasium's batched form."""
+    if answers.shape[1:] == space.shape and answers.dtype == space.dtype:
+        return answers
+    return as_batch([as_action(answer, space) for answer in answers], space)
 
 
 def _keywords(function: Any, usual: tuple[str, ...]) -> list[str]:

@@ -1,7 +1,7 @@
 """Collecting `Transitions` from single, vector and Stable-Baselines3 environments."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing, nullcontext
 from typing import Any, NamedTuple
 
@@ -15,13 +15,14 @@ from ...core.seeds import spawn_seeds
 from ...core.spaces import ObservationCodec
 from ..making import as_env
 from .masks import MaskReader, mask_size, stack_masks
-from .policies import Actor, as_action, as_batch
+from .policies import Actor, as_action, as_actions
 from .sampling import RandomActions
 from .stepping import GymnasiumStepper, SB3Stepper, Stepper
 from .transitions import Transitions
 
 MAX_EPISODE_STEPS = 1_000_000
 _DEFAULT_STEPS = 10_000
+_PLAIN = frozenset([int, float, np.float64])  # Rewards that cannot be a buffer that is reused.
 
 
 class _Request(NamedTuple):
@@ -86,32 +87,48 @@ def _collect_single(env: Any, request: _Request) -> Transitions:
     keep = _copier(codec)
     keep_action = _copier(ObservationCodec(env.action_space, "action"))
     act = _single_actor(env, request)
-    read_mask = MaskReader(env)
+    read_mask = MaskReader(env).__call__  # A bound method is quicker to call than its object.
     steps: list[Any] = []  # Flat, since a million tuples would keep the garbage collector busy.
+    masks = []  # One for each observation, so an episode has one more than it has steps.
     length = 0
     while n_steps and n_episodes:
         if length == 0:
-            observation, info = env.reset(seed=None if steps else request.env_seed)
+            observation, info = _reset(env, None if steps else request.env_seed)
             after = keep(observation)
-            next_mask = read_mask(info)
+            masks.append(read_mask(info))
         elif length == MAX_EPISODE_STEPS and n_steps == math.inf:
             raise _endless()
-        before, mask = after, next_mask
-        action = act(observation, length == 0, mask)
+        before = after
+        action = act(observation, length == 0, masks[-1])
         taken = keep_action(action)
         observation, reward, terminated, truncated, info = env.step(action)
         after = keep(observation)
-        next_mask = read_mask(info)
-        steps += before, taken, reward, after, terminated, truncated, mask, next_mask
+        masks.append(read_mask(info))
+        reward = reward if type(reward) in _PLAIN else _scalar(reward)
+        steps += before, taken, reward, after, terminated, truncated
         n_steps -= 1
         length += 1
         if terminated or truncated:
             n_episodes -= 1
             length = 0
-    columns: list[Any] = [np.array(steps[column::8]) for column in range(6)]
+    columns: list[Any] = [np.array(steps[column::6]) for column in range(6)]
     columns += env.observation_space, env.action_space
-    return Transitions(
-        *columns, action_masks=stack_masks(steps[6::8]), next_action_masks=stack_masks(steps[7::8])
+    data = Transitions(*columns)
+    if (offered := stack_masks(masks)) is not None:
+        ended = data.terminated | data.truncated
+        places = np.arange(len(data)) + ended.cumsum() - ended
+        data.action_masks = offered.take(places, axis=0)
+        data.next_action_masks = offered.take(places + 1, axis=0)
+    return data
+
+
+def _reset(env: Any, seed: int | None) -> tuple[Any, Mapping[str, Any]]:
+    result = env.reset(seed=seed)
+    if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict):
+        return result
+    raise TypeError(
+        f"reset must return (observation, info), as in Gymnasium, not {result!r}; Shimmy adapts "
+        "an environment that was written for Gym"
     )
 
 
@@ -127,7 +144,7 @@ def _collect_batched(stepper: Stepper, request: _Request) -> Transitions:
     while count < n_steps and episodes_left.any():
         rows, masks = stepper.rows, stepper.masks
         actions = act()
-        taken = action_codec.rows(actions).copy()
+        taken = action_codec.rows(actions) if action_codec.nested else actions.copy()
         step = stepper.step(actions)
         kept = np.flatnonzero(step.real & (episodes_left > 0))[: int(min(n_steps - count, n_envs))]
         found = rows, taken, step.rewards, step.next_rows, step.terminated, step.truncated
@@ -150,10 +167,11 @@ def _copy_by_copy(batches: list[list[Any]], stepper: Stepper) -> Transitions:
     numbers = np.concatenate(copies).astype(np.min_scalar_type(stepper.n_envs))
     order = np.argsort(numbers, kind="stable")
 
+    size = mask_size(stepper.action_space)
+
     def joined(part: tuple[Any, ...]) -> Any:
         if all(each is None for each in part):
             return None
-        size = mask_size(stepper.action_space)
         filled = [
             np.ones((len(kept), size), dtype=bool) if each is None else each
             for kept, each in zip(copies, part, strict=True)
@@ -186,23 +204,20 @@ def _batched_actor(stepper: Stepper, request: _Request) -> Callable[[], Any]:
     actor = Actor(
         request.policy, stepper.codec.space, space, request.deterministic, stepper.normalizer
     )
-
-    def act() -> Any:
-        answers = actor.step_all(stepper.observations(), stepper.starts, stepper.choosable())
-        if answers.shape[1:] == space.shape and answers.dtype == space.dtype:
-            return answers
-        return as_batch([as_action(answer, space) for answer in answers], space)
-
-    return act
+    return lambda: as_actions(
+        actor.step_all(stepper.observations(), stepper.starts, stepper.choosable()), space
+    )
 
 
 def _copier(codec: ObservationCodec) -> Callable[[Any], Any]:
     """Return a quick way to copy a value, since an environment may reuse its buffer."""
     if codec.nested:
         return codec.row
-    if isinstance(codec.space, spaces.Discrete):
-        return lambda value: value if type(value) is int else np.asarray(value).item()
-    return np.array
+    return _scalar if isinstance(codec.space, spaces.Discrete) else np.array
+
+
+def _scalar(value: Any) -> Any:
+    return value if type(value) is int else np.asarray(value).item()
 
 
 def _check_size(codec: ObservationCodec, n_steps: float) -> None:

@@ -12,7 +12,7 @@ from gymnasium.vector.utils import batch_space, iterate
 from ...core.arrays import BoolArray, FloatArray
 from ...core.spaces import ObservationCodec
 from .finals import FinalObservations
-from .masks import as_mask, mask_size, stack_masks
+from .masks import as_masks, mask_size
 
 Infos = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 """One dictionary of batched values, or a dictionary for each copy."""
@@ -50,7 +50,8 @@ class Stepper(ABC):
         self.finals = FinalObservations(core, self.codec)
         self.starts = np.ones(self.n_envs, dtype=bool)
         self._resetting = np.zeros(self.n_envs, dtype=bool)
-        self._batch_space = batch_space(observation_space, self.n_envs)
+        nested = self.codec.nested
+        self._batch_space = batch_space(observation_space, self.n_envs) if nested else None
         self._maskable = mask_size(action_space) > 0
         self._ask_masks = self._mask_method() if self._maskable else None
 
@@ -68,7 +69,7 @@ class Stepper(ABC):
 
     def observations(self) -> Sequence[Any]:
         """Return the observation of each copy, as the environment gave it."""
-        if self.codec.nested:
+        if self._batch_space is not None:
             return list(iterate(self._batch_space, self._batch))
         return self._batch  # type: ignore[no-any-return]
 
@@ -81,13 +82,11 @@ class Stepper(ABC):
         self.rows = self.codec.rows(observations).copy()  # The env may reuse its buffer.
         self.masks = self._masks_in(infos)
         if self.masks is None and self._ask_masks:
-            self.masks = self._stack(self._ask_masks())
+            self.masks = as_masks(self._ask_masks(), self.action_space)
 
     def _masks_in(self, infos: Infos) -> BoolArray | None:
-        return self._stack(self._each(infos, "action_mask")) if self._maskable else None
-
-    def _stack(self, masks: Sequence[Any]) -> BoolArray | None:
-        return stack_masks([m if m is None else as_mask(m, self.action_space) for m in masks])
+        given = self._each(infos, "action_mask") if self._maskable else []
+        return as_masks(given, self.action_space) if len(given) else None
 
     def _each(self, infos: Infos, key: str) -> Sequence[Any]:
         """Return each copy's `key`, with None where it has none, or nothing if none has."""
@@ -95,8 +94,11 @@ class Stepper(ABC):
             return [info.get(key) for info in infos]
         if key not in infos:
             return []
-        present = infos.get(f"_{key}", [True] * self.n_envs)
-        return [value if there else None for value, there in zip(infos[key], present, strict=True)]
+        values: Sequence[Any] = infos[key]
+        present = infos.get(f"_{key}", ())
+        if all(present):
+            return values
+        return [value if there else None for value, there in zip(values, present, strict=True)]
 
     def _before_reset(
         self, before: FloatArray, ended: BoolArray, finals: Sequence[Any], final_infos: Infos

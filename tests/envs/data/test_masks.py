@@ -8,7 +8,7 @@ from toy_envs import Chain
 from vector_kinds import every_source
 
 from eigenrl import Transitions, collect
-from eigenrl.envs.data.masks import action_mask
+from eigenrl.envs.data.masks import MaskReader
 
 # In state s, action 5 + s is forbidden.
 MASKS = ~np.eye(3, dtype=bool)
@@ -92,7 +92,7 @@ def test_each_part_of_an_action_has_its_own_mask(source):
 
 def test_the_mask_of_actions_that_a_wrapper_replaced_is_not_used():
     env = gym.wrappers.TransformAction(gym.make("Taxi-v4"), int, spaces.Discrete(4))
-    assert action_mask(env, env.reset(seed=0)[1]) is None
+    assert MaskReader(env)(env.reset(seed=0)[1]) is None
 
 
 @pytest.mark.parametrize(("mask", "message"), [([1, 1], "2 entries"), ([0, 0, 0], "no action")])

@@ -208,3 +208,16 @@ def test_an_endless_episode_is_reported(source, monkeypatch):
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         collect(**{"env": Chain(), **arguments})
+
+
+def test_a_reward_array_that_is_changed_in_place_is_copied():
+    total = np.zeros(1)
+    env = gym.wrappers.TransformReward(gym.make("CartPole-v1"), total.__iadd__)
+    assert collect(env, 3).rewards.tolist() == [1, 2, 3]
+
+
+def test_a_reset_without_info_is_named():
+    env = gym.make("MountainCar-v0").unwrapped
+    env.reset = lambda seed: np.zeros(2)
+    with pytest.raises(TypeError, match=r"reset must return \(observation, info\)"):
+        collect(env, 3)
