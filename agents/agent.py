@@ -14,7 +14,6 @@ from threadpoolctl import ThreadpoolController
 from ..bases.graphs.builders import StateGraph
 from ..bases.kinds import as_basis
 from ..bases.protocol import Basis
-from ..bases.solver.eigenpairs import laplacian_eigenpairs
 from ..core.archive import PathLike, State, open_archive, save_archive
 from ..core.arrays import FloatArray
 from ..core.checks import check_count, check_fraction
@@ -30,7 +29,7 @@ from .loop import Loop
 from .planning.plan import Plan
 from .policies import ValuePolicy
 from .saving import basis_to_state, migrate, restore_basis, restore_values
-from .task import Task, goal_columns
+from .task import Task, directed_spectrum, goal_columns
 from .values import LinearQ
 
 RECIPES = ("auto", "paper")
@@ -113,7 +112,7 @@ class Agent(ValuePolicy):
             k: the number of pairs.
             normalized: as in `laplacian_eigenpairs`.
         """
-        return laplacian_eigenpairs(graph.weights, k, "directed", normalized)
+        return directed_spectrum(graph, k, normalized)
 
     @classmethod
     def from_data(

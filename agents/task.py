@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.spaces import Dict, Space
 
 from ..bases.graphs.builders import StateGraph
+from ..bases.solver.eigenpairs import laplacian_eigenpairs
 from ..core.arrays import FloatArray
 from ..core.spaces import ObservationCodec
 from .actions import Actions
@@ -15,6 +16,11 @@ from .experience import Experience, Steps
 
 Spectrum: TypeAlias = Callable[[StateGraph, int, Any], tuple[FloatArray, FloatArray]]
 """Gives `k` functions on a graph's vertices, as `laplacian_eigenpairs` does with `normalized`."""
+
+
+def directed_spectrum(graph: StateGraph, k: int, normalized: Any) -> tuple[FloatArray, FloatArray]:
+    """Return the smoothest eigenpairs of the directed Laplacian."""
+    return laplacian_eigenpairs(graph.weights, k, "directed", normalized)
 
 
 class GoalColumns(NamedTuple):
@@ -50,7 +56,7 @@ class Task:
     rng: np.random.Generator
     entropy: int
     experience: Experience
-    spectrum: Spectrum
+    spectrum: Spectrum = directed_spectrum
     has_own_basis: bool = False
     goal: GoalColumns | None = None
 

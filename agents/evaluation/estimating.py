@@ -7,18 +7,18 @@ from gymnasium import spaces
 
 from ...core.checks import check_fraction
 from ...core.seeds import spawn_seeds
-from ...core.spaces import ObservationCodec
 from ...envs.data.transitions import as_transitions
+from ..loop import MAX_SIZE
 from .counted import counted_estimate
-from .ensemble import Ensemble
 from .intervals import ValueEstimate
-from .logs import Log, RowPolicy, number_rows, read_log
+from .logs import RowPolicy, number_rows, read_log
+from .rollouts import Rollouts
 from .simulated import simulated_estimate
 
-_FEWEST_MODELLED = 100  # Steps; with fewer, two halves of a log cannot check each other.
+_FEWEST_MODELLED = 100  # Steps; with fewer, the stretches of a log cannot check each other.
 _MOST_MODELLED = 20_000  # Steps; more would cost time, and the simulation's noise would hide it.
 _MOST_COLUMNS = 24  # States that repeat in more are grids of symbols, which no regression fits.
-_GAIN = 1.5  # How much narrower than the counts' interval the models' must be, as it assumes more.
+_GAIN = 1.5  # How much narrower than the counts' interval the model's must be, as it assumes more.
 
 
 def estimate_value(policy: Any, data: Any, gamma: float, seed: int | None = 0) -> ValueEstimate:
@@ -35,7 +35,7 @@ def estimate_value(policy: Any, data: Any, gamma: float, seed: int | None = 0) -
             order. Its observations must be the whole state, and so hold all that its actions
             were chosen by.
         gamma: the discount, below 1.
-        seed: seeds the models and their runs, where states are continuous.
+        seed: seeds the model and its runs, where states are continuous.
 
     >>> from eigenrl import collect
     >>> data = collect("FrozenLake-v1", 4000)
@@ -45,28 +45,20 @@ def estimate_value(policy: Any, data: Any, gamma: float, seed: int | None = 0) -
     """
     gamma = check_fraction("gamma", gamma, allow_one=False)
     rng = np.random.default_rng(spawn_seeds(seed, 1))
-    steps = as_transitions(data)
-    log = read_log(steps)
-    act = RowPolicy(policy, steps)
+    data = as_transitions(data)
+    steps, act = read_log(data), RowPolicy(policy, data)
+    n, size = steps.rows.shape
+    repeat = 2 * len(number_rows(steps.rows)[0]) < n
     # `Discrete` states are only names, so nothing can be carried from one to the next.
-    numeric = not isinstance(steps.observation_space, spaces.Discrete)
-    modelled = numeric and len(steps) >= _FEWEST_MODELLED
-    counted = None
-    if not modelled or 2 * len(number_rows(log.states)[0]) < len(steps):
-        counted = counted_estimate(log, act, gamma)
-        if not modelled or log.states.shape[1] > _MOST_COLUMNS:
-            return counted
-    log = _sample(log, rng)
-    discrete_actions = bool(ObservationCodec(steps.action_space, "action").discrete)
-    ensemble = Ensemble(log, ObservationCodec(steps.observation_space), discrete_actions, rng)
-    if counted and not ensemble.explains_repeats(log):
+    named = isinstance(data.observation_space, spaces.Discrete)
+    if named or n < _FEWEST_MODELLED or size > (_MOST_COLUMNS if repeat else MAX_SIZE):
+        return counted_estimate(steps, act, gamma)
+    counted = counted_estimate(steps, act, gamma) if repeat else None
+    firsts = steps.firsts()
+    kept = rng.random(n) < _MOST_MODELLED / n
+    kept[rng.permutation(firsts)[: _MOST_MODELLED // 10]] = True
+    rollouts = Rollouts(steps.select(kept), act, gamma, rng)
+    if counted and not rollouts.explains_repeats():
         return counted
-    simulated = simulated_estimate(log, ensemble, act, gamma, rng)
+    simulated = simulated_estimate(rollouts, steps.select(firsts), rng)
     return counted if counted and counted.width <= _GAIN * simulated.width else simulated
-
-
-def _sample(log: Log, rng: np.random.Generator) -> Log:
-    """Return about `_MOST_MODELLED` of the steps at most, with enough of the starts among them."""
-    kept = rng.random(len(log.first)) < _MOST_MODELLED / len(log.first)
-    kept[rng.permutation(np.flatnonzero(log.first))[: _MOST_MODELLED // 10]] = True
-    return Log(*(column if column is None else column[kept] for column in log))  # type: ignore[arg-type]

@@ -35,6 +35,8 @@ def unbounded(value: float, coverage: float) -> ValueEstimate:
     return ValueEstimate(value, -math.inf, math.inf, coverage)
 
 
-def margin(samples: FloatArray, freedom: int) -> float:
-    """Return the deviation of `samples` times Student's 97.5% point, or 0 without any freedom."""
-    return float(special.stdtrit(freedom, 0.975) * samples.std(ddof=1)) if freedom else 0.0
+def sampling_error(variance: float, starts: FloatArray) -> float:
+    """Return half of a 95% interval, from the steps' `variance` and the values of the `starts`."""
+    n = len(starts)
+    by_starts = special.stdtrit(n - 1, 0.975) * starts.std(ddof=1) / math.sqrt(n) if n > 1 else 0
+    return math.hypot(special.ndtri(0.975) * math.sqrt(variance), by_starts)

@@ -1,6 +1,6 @@
 """A log and a policy, both in terms of flat rows of numbers."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,47 +10,36 @@ from ...core.checks import check_finite
 from ...core.spaces import ObservationCodec
 from ...envs.data.policies import Actor
 from ...envs.data.transitions import Transitions
+from ..experience import Steps
 
 
-class Log(NamedTuple):
-    """n steps. States are (n, size) rows, and so are actions; the two masks are None together."""
+def read_log(data: Transitions) -> Steps:
+    """Return the steps of `data`, which must be in the order in which they were taken.
 
-    states: FloatArray
-    actions: FloatArray
-    rewards: FloatArray
-    next_states: FloatArray
-    terminated: BoolArray
-    first: BoolArray
-    """Whether a step begins an episode."""
-    masks: BoolArray | None
-    next_masks: BoolArray | None
-
-
-def read_log(data: Transitions) -> Log:
-    """Return the steps of `data`, which must be in the order in which they were taken."""
+    The actions are rows, and the masks are the environment's, or (n, 0) if it has none.
+    """
     if not len(data):
         raise ValueError("cannot estimate a value from empty data; collect some transitions first")
     codec = ObservationCodec(data.observation_space)
-    states = codec.rows(data.observations)
-    next_states = codec.rows(data.next_observations)
-    ended = (data.terminated | data.truncated)[:-1]
-    broken = (states[1:] != next_states[:-1]).any(axis=1) & ~ended
-    if broken.sum() > max(len(data) / 4, 1):
+    masks = data.action_masks, data.next_action_masks
+    width = max(0 if own is None else own.shape[1] for own in masks)
+    steps = Steps(
+        codec.rows(data.observations),
+        ObservationCodec(data.action_space, "action").rows(data.actions),
+        data.rewards,
+        codec.rows(data.next_observations),
+        data.terminated,
+        data.truncated,
+        *(np.ones((len(data), width), dtype=bool) if own is None else own for own in masks),
+    )
+    n_broken = len(steps.firsts()) - 1 - (data.terminated | data.truncated)[:-1].sum()
+    if n_broken > max(len(data) / 4, 1):
         raise ValueError(
-            f"{broken.sum():,} of the {len(data):,} steps neither follow the one before nor come "
+            f"{n_broken:,} of the {len(data):,} steps neither follow the one before nor come "
             "after the end of an episode, so the log's starts are unknown; keep each episode's "
             "steps together and in order"
         )
-    masks, next_masks = data.action_masks, data.next_action_masks
-    if masks is None and next_masks is not None:
-        masks = np.ones_like(next_masks)
-    if next_masks is None and masks is not None:
-        next_masks = np.ones_like(masks)
-    actions = ObservationCodec(data.action_space, "action").rows(data.actions)
-    first = np.append(True, ended | broken)
-    return Log(
-        states, actions, data.rewards, next_states, data.terminated, first, masks, next_masks
-    )
+    return steps
 
 
 class RowPolicy:
@@ -58,19 +47,19 @@ class RowPolicy:
 
     def __init__(self, policy: Any, data: Transitions) -> None:
         self._actor = Actor(policy, data.observation_space, data.action_space)
-        self._states = ObservationCodec(data.observation_space)
-        self._actions = ObservationCodec(data.action_space, "action")
+        self.states = ObservationCodec(data.observation_space)
+        self.actions = ObservationCodec(data.action_space, "action")
         self._labels = data.action_labels or ()
 
-    def __call__(self, states: FloatArray, masks: BoolArray | None) -> FloatArray:
+    def __call__(self, states: FloatArray, masks: BoolArray) -> FloatArray:
         """Return the actions. One outside the log's space is no error: it has no support."""
-        answers = self._actor(self._states.values(states), masks)
-        if self._actions.nested:
-            return self._actions.rows(list(answers))
+        answers = self._actor(self.states.values(states), masks if masks.size else None)
+        if self.actions.nested:
+            return self.actions.rows(list(answers))
         if answers.dtype.kind not in "iuf":
             answers = self._numbered(answers)
-        if answers.size != len(states) * self._actions.size:
-            raise ValueError(f"the policy gave {answers[0]!r}, which is no {self._actions.space}")
+        if answers.size != len(states) * self.actions.size:
+            raise ValueError(f"the policy gave {answers[0]!r}, which is no {self.actions.space}")
         return check_finite("the policy's actions", answers.reshape(len(states), -1))
 
     def _numbered(self, words: NDArray[Any]) -> IntArray:

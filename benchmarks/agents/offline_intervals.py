@@ -67,12 +67,12 @@ def importance_sampling(policy, data, gamma, rule, noise):
     log = read_log(data)
 
     def agrees(other):
-        return np.isclose(RowPolicy(other, data)(log.states, None), log.actions).all(axis=1)
+        return np.isclose(RowPolicy(other, data)(log.rows, log.offered), log.actions).all(axis=1)
 
     by_chance = noise / data.action_space.n if isinstance(data.action_space, Discrete) else 0
     chances = (1 - noise) * agrees(rule) + by_chance
     ratios = np.divide(agrees(policy), chances, out=np.zeros(len(data)), where=chances > 0)
-    episodes = np.split(np.arange(len(data)), np.flatnonzero(log.first)[1:])
+    episodes = np.split(np.arange(len(data)), log.firsts()[1:])
     returns = [np.cumprod(gamma * ratios[steps]) @ log.rewards[steps] / gamma for steps in episodes]
     error = stats.t.ppf(0.975, len(returns) - 1) * stats.sem(returns)
     return np.mean(returns) - error, np.mean(returns) + error

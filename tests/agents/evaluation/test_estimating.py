@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from toy_envs import Chain, dict_chain, tuple_chain
 
 from eigenrl import TabularMDP, Transitions, collect, estimate_value, solve
-from eigenrl.agents.evaluation import chains
+from eigenrl.agents.evaluation import pairs
 
 GAMMA = 0.9
 
@@ -84,7 +84,7 @@ def test_a_random_policy_is_valued_by_its_chances():
 def test_a_large_chain_gives_the_same_estimate(monkeypatch):
     data = Finite(1).log()
     factored = estimate_value(lambda state: 1, data, GAMMA)
-    monkeypatch.setattr(chains, "_LARGEST_FACTORED", 0)
+    monkeypatch.setattr(pairs, "_LARGEST_FACTORED", 0)
     assert vars(estimate_value(lambda state: 1, data, GAMMA)) == pytest.approx(vars(factored))
 
 
@@ -210,6 +210,45 @@ def test_a_log_that_was_never_paid_does_not_prove_that_a_policy_earns_nothing():
     assert not data.rewards.any()
     best = solve(TabularMDP.from_env("FrozenLake8x8-v1"), GAMMA)
     assert estimate_value(best, data, GAMMA).width == math.inf
+
+
+def test_a_last_step_that_was_never_logged_may_reach_a_goal():
+    # A walk at random in 0 to 9. Going on from 9 would end the episode, and pay 1.
+    rng, states = np.random.default_rng(0), np.zeros((4, 501), dtype=int)
+    actions = rng.integers(2, size=(4, 500))
+    for t in range(500):
+        actions[:, t] *= states[:, t] < 9
+        states[:, t + 1] = np.maximum(states[:, t] + 2 * actions[:, t] - 1, 0)
+    data = episodes(states, actions, -1 + 0.01 * rng.random(actions.shape))
+    data = data[: np.flatnonzero(data.next_observations == 9)[1] + 1]
+    truth = -0.995 * (1 - 0.7**9) / 0.3 + 0.7**9
+    assert holds(estimate_value(lambda state: 1, data, 0.7), truth)
+
+
+@pytest.mark.parametrize("cost", [0, 1])
+def test_a_goal_amid_the_log_that_no_step_reached_cannot_be_ruled_out(cost):
+    # Random moves in a square, but for those near its centre, where the episode would end.
+    rng = np.random.default_rng(0)
+    states, actions = rng.uniform(-1, 1, (3000, 2)), rng.uniform(-0.1, 0.1, (3000, 2))
+    kept = np.linalg.norm(states + actions, axis=1) > 0.3
+    states, actions, flags = states[kept], actions[kept], np.zeros(kept.sum())
+    data = Transitions(states, actions, flags - cost, states + actions, flags, flags + 1)
+    assert estimate_value(Gain(0.08), data, GAMMA).width == math.inf
+
+
+def test_a_continuous_policy_gets_the_masks_of_the_steps_nearby():
+    def last_offered(place, action_masks):
+        return np.flatnonzero(action_masks)[-1]
+
+    rng = np.random.default_rng(0)
+    places = rng.uniform(-1, 1, (501, 1))
+    masks = np.column_stack([np.ones(501), places > 0]) > 0
+    actions, flags = rng.integers(2, size=500) * masks[:-1, 1], np.zeros(500)
+    steps = places[:-1], actions, actions, places[1:], flags, flags + 1
+    data = Transitions(*steps, action_masks=masks[:-1], next_action_masks=masks[1:])
+    estimate = estimate_value(last_offered, data, 0.5)
+    assert holds(estimate, 2 * masks[:, 1].mean())
+    assert estimate.width < 0.5
 
 
 def test_codes_are_not_interpolated():
