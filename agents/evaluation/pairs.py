@@ -89,7 +89,7 @@ def evaluate(steps: Steps, pairs: Pairs, gamma: float) -> Evaluation:
     # A random policy's chances are a sample too.
     advantages = (q_values - values[pairs.states]) * (pairs.tries > 0)
     variance = uses**2 @ variances + (uses * visits) @ advantages**2 / pairs.n_answers
-    error = sampling_error(variance, values[starts])
+    error = sampling_error(float(variance), values[starts])
     return Evaluation(float(values[starts].mean()), error, targets, uses, q_values, variances)
 
 
