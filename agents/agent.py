@@ -17,8 +17,9 @@ from ..bases.protocol import Basis
 from ..core.archive import PathLike, State, open_archive, save_archive
 from ..core.arrays import FloatArray
 from ..core.checks import check_count, check_fraction
+from ..core.saved_spaces import space_from_state, space_to_state
 from ..core.seeds import spawn_seeds
-from ..core.spaces import ObservationCodec, space_from_state, space_to_state
+from ..core.spaces import ObservationCodec
 from ..envs.data.transitions import Transitions, as_transitions
 from .actions import FiniteActions, actions_of
 from .callbacks.hooks import after_each_step

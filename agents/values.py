@@ -4,7 +4,8 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from ..bases.protocol import BaseBasis, Basis
+from ..bases.base import BaseBasis
+from ..bases.protocol import Basis
 from ..core.arrays import FloatArray
 from ..core.checks import check_finite
 from ..core.spaces import ObservationCodec

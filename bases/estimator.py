@@ -3,6 +3,7 @@
 import dataclasses
 import importlib
 import sys
+import warnings
 from abc import ABC, abstractmethod
 from typing import Any, Literal, Self
 
@@ -68,8 +69,7 @@ class Transformer(ABC):
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
 
-    def _check_names(self, data: Any) -> None:
-        names = column_names(data)
+    def _check_names(self, names: list[str] | None) -> None:
         if names and names != (fitted := list(getattr(self, "feature_names_in_", names))):
             raise ValueError(f"the columns are {names}, but the basis was fitted on {fitted}")
 
@@ -88,10 +88,35 @@ class Transformer(ABC):
         return library.DataFrame(features, index=index, columns=names)
 
 
-def column_names(data: Any) -> list[str] | None:
-    """Return the names of a data frame's columns, or None if it is no frame with names."""
-    names = list(getattr(data, "columns", ()))
+def column_names(data: object, axis: str = "columns") -> list[str] | None:
+    """Return the names along a data frame's `axis`, or None if it is no frame with names."""
+    labels = getattr(data, axis, ())
+    names = [] if callable(labels) else list(labels)
     return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def holds_next_observations(target: Any, data: Any) -> bool:
+    """Tell whether what was passed as scikit-learn's `target` is, row by row, what followed `data`.
+
+    Only episodes in their order prove that it is. Where it merely might be, the user is told.
+    """
+    if target is None or not (isinstance(data, list) or hasattr(data, "shape")):
+        return False
+    earlier = np.asarray(data)
+    later = np.asarray(target)
+    if later.shape != earlier.shape or earlier.ndim == 0 or len(earlier) < 2:
+        return False
+    if (later[:-1] == earlier[1:]).reshape(len(later) - 1, -1).all(axis=1).mean() > 0.5:
+        return True
+    remedy = "if it holds the next observations, pass it as next_observations="
+    if earlier[0].size > 1:
+        warnings.warn(f"y is shaped like the observations, but ignored; {remedy}", stacklevel=3)
+    elif earlier.dtype.kind in "iu" and later.dtype.kind in "iu":
+        raise ValueError(
+            f"y could be a target or states: {remedy}, and if it is a target, pass the states' "
+            "own successors as next_observations="
+        )
+    return False
 
 
 def _settings(value: Any) -> dict[str, Any]:

@@ -12,10 +12,10 @@ from scipy.spatial.distance import cdist
 
 from ..core.archive import State
 from ..core.arrays import FloatArray
-from ..core.checks import check_count, check_finite, check_memory
+from ..core.checks import check_count, check_finite, check_memory, check_positive
 from ..core.spaces import ObservationCodec
+from .base import BaseBasis
 from .graphs.samples import Samples, spread_states
-from .protocol import BaseBasis
 
 _MAX_FEATURES = 2**16
 
@@ -88,8 +88,7 @@ class RadialBasis(_UnitCubeBasis):
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        if check_finite("width", self.width) <= 0:
-            raise ValueError(f"width must be above 0, not {self.width}")
+        check_positive("width", self.width)
 
     def _lay_out(self, varying: FloatArray) -> FloatArray:
         count = int(self.n_features) - 1

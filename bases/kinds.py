@@ -6,13 +6,12 @@ import numpy as np
 from gymnasium import Space
 
 from ..core.archive import State
-from ..core.arrays import FloatArray
-from ..core.spaces import ObservationCodec
+from .base import BaseBasis
 from .handmade import FourierBasis, RadialBasis, TableBasis
 from .laplacian_basis import LaplacianBasis
 from .patches import PatchBasis
 from .products.basis import ProductBasis
-from .protocol import BaseBasis, Basis, NotFittedError, is_fitted
+from .protocol import Basis
 
 _KINDS: dict[str, Any] = {
     kind.__name__: kind
@@ -32,28 +31,12 @@ def as_basis(basis: Any, space: Space[Any]) -> Basis:
         basis = TableBasis(basis)
     if isinstance(basis, TableBasis):
         return basis.for_space(space)
-    if not hasattr(basis, "transform"):
+    if isinstance(basis, type) or not hasattr(basis, "transform"):
         raise TypeError(
             "basis must have n_features, fit and transform, or be an (n_states, k) array, not "
-            f"{type(basis).__name__}"
+            f"{basis if isinstance(basis, type) else type(basis).__name__}"
         )
     if isinstance(basis, BaseBasis) and basis.__sklearn_is_fitted__():
         basis.check_space(space)
     checked: Basis = basis
     return checked
-
-
-def as_fitted_basis(basis: Any, space: Space[Any]) -> Basis:
-    """Return `as_basis(basis, space)`, refusing one that is not fitted."""
-    checked = as_basis(basis, space)
-    if not is_fitted(checked):
-        raise NotFittedError.of(checked)
-    return checked
-
-
-def transform_one(basis: Basis, codec: ObservationCodec, observation: Any) -> FloatArray:
-    """Return the features of one observation, from a basis that may take only batches."""
-    if isinstance(basis, BaseBasis):
-        return basis.transform(observation)
-    batch = codec.row(observation) if codec.nested else np.asarray(observation)
-    return np.asarray(basis.transform(batch[None])[0])

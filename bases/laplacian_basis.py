@@ -12,16 +12,16 @@ from ..core.archive import State
 from ..core.arrays import FloatArray
 from ..core.checks import check_count, check_finite
 from ..core.spaces import ObservationCodec
+from .base import BaseBasis, RowFunction
 from .extensions.cells import CellMean
 from .extensions.kernel import SmoothKernel
 from .extensions.vertices import MAX_LANDMARKS, Lookup, NeighborMean
 from .graphs.builders import GraphBuilder, StateGraph, TransitionGraph
 from .graphs.laplacians import Normalization, check_form
-from .graphs.neighbor_graphs import LandmarkGraph, PrunedNeighborGraph
+from .graphs.neighbor_graphs import STEPS_PER_LANDMARK, LandmarkGraph, PrunedNeighborGraph
 from .graphs.perron import perron_vector
 from .graphs.samples import Samples
 from .graphs.weights import Matrix, check_weights
-from .protocol import BaseBasis, RowFunction
 from .solver.eigenpairs import laplacian_eigenpairs
 
 # What a file may name. A builder is a dataclass of JSON values; an extension has `to_state()` and
@@ -72,7 +72,7 @@ class LaplacianBasis(BaseBasis):
         check_form(self.symmetrization, self.normalized, self.teleport)
         if self.seed is not None:
             check_count("seed", self.seed, minimum=0)
-        if self.graph is not None and not hasattr(self.graph, "build"):
+        if isinstance(self.graph, type) or not (self.graph is None or hasattr(self.graph, "build")):
             raise TypeError(f"graph must be a builder such as LandmarkGraph(), not {self.graph!r}")
 
     def _fit(self, data: Samples) -> None:
@@ -187,5 +187,5 @@ def default_graph(data: Samples, n_features: int) -> GraphBuilder:
     """Choose the builder from the observation space and the amount of data."""
     if data.codec.discrete:
         return TransitionGraph()
-    # Each landmark needs enough steps to find its edges, and each feature enough landmarks.
-    return LandmarkGraph(min(max(min(len(data) // 16, 1024), 4 * n_features, 32), MAX_LANDMARKS))
+    supported = min(len(data) // STEPS_PER_LANDMARK, LandmarkGraph.n_landmarks)
+    return LandmarkGraph(min(max(supported, 4 * n_features, 32), MAX_LANDMARKS))

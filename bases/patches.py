@@ -9,9 +9,9 @@ from ..core.archive import State
 from ..core.arrays import FloatArray
 from ..core.checks import check_count, check_finite
 from ..core.spaces import ObservationCodec
+from .base import BaseBasis, RowFunction
 from .extensions.vertices import Lookup
 from .graphs.samples import Samples
-from .protocol import BaseBasis, RowFunction
 
 
 @dataclass(eq=False)

@@ -15,7 +15,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
-from .protocol import BaseBasis, Basis
+from .base import BaseBasis
+from .protocol import Basis
 from .wrappers.reading import FeatureReader, check_raw
 
 # Each extractor's model. As an attribute, it would be copied and pickled along with the policy.

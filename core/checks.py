@@ -1,8 +1,7 @@
 """Checks of arguments that several parts of the package take."""
 
-import operator
 from numbers import Real
-from typing import Any
+from typing import SupportsInt, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,22 +11,30 @@ from .arrays import FloatArray
 MAX_BYTES = 4 * 2**30
 
 
-def check_count(name: str, value: Any, minimum: int = 1) -> int:
+def check_count(name: str, value: object, minimum: int = 1) -> int:
     """Return `value` as an int; a whole float such as 1e4 counts as one."""
     if isinstance(value, bool) or not (isinstance(value, Real) and float(value).is_integer()):
         raise ValueError(f"{name} must be a whole number, not {value!r}")
-    count = int(value) if isinstance(value, float | np.floating) else operator.index(value)  # type: ignore[arg-type]
+    count = int(cast(SupportsInt, value))
     if count < minimum:
         raise ValueError(f"{name} must be at least {minimum}, not {count}")
     return count
 
 
-def check_fraction(name: str, value: Any, *, allow_one: bool = True) -> float:
+def check_fraction(name: str, value: object, *, allow_one: bool = True) -> float:
     """Return `value` as a float in [0, 1], or in [0, 1) without `allow_one`."""
     if not (isinstance(value, Real) and 0 <= float(value) <= 1) or (value == 1 and not allow_one):
         interval = "[0, 1]" if allow_one else "[0, 1)"
         raise ValueError(f"{name} must be a number in {interval}, not {value!r}")
     return float(value)
+
+
+def check_positive(name: str, value: object) -> float:
+    """Return `value` as a finite float above 0."""
+    number = np.asarray(value)
+    if number.ndim or number.dtype.kind not in "iuf" or not 0 < number < np.inf:
+        raise ValueError(f"{name} must be above 0 and finite, not {value!r}")
+    return float(number)
 
 
 def check_finite(name: str, values: ArrayLike) -> FloatArray:

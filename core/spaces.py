@@ -1,13 +1,12 @@
-"""Observations of any supported space as rows of numbers, and spaces in saved files."""
+"""Observations of any supported space as rows of numbers."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import Space, spaces
 
-from .archive import State
 from .arrays import BoolArray, FloatArray, IntArray
 from .checks import check_finite
 
@@ -60,6 +59,9 @@ class ObservationCodec:
 
     def is_single(self, observation: Any) -> bool:
         """Tell one observation from a batch of them."""
+        pair = type(observation) is tuple and len(observation) == 2
+        if pair and type(observation[1]) is dict and not isinstance(self.space, spaces.Tuple):
+            raise ValueError("this is reset's (observation, info); pass the observation alone")
         if not self.nested or isinstance(observation, np.ndarray):
             if self._shape == (1,):  # A space of one number takes it bare, and so a vector of them.
                 return np.shape(observation) in ((), (1,))
@@ -253,43 +255,13 @@ def _columns(space: Space[Any], name: str) -> tuple[list[int], list[int]]:
     return [0] * size, [0] * size
 
 
-def space_to_state(space: Space[Any]) -> State:
-    """Describe a supported space by JSON values and arrays."""
-    if isinstance(space, spaces.Tuple):
-        return {"kind": "Tuple", "parts": [space_to_state(part) for part in space.spaces]}
-    if isinstance(space, spaces.Dict):
-        parts = [space_to_state(part) for part in space.spaces.values()]
-        return {"kind": "Dict", "keys": list(space.spaces), "parts": parts}
-    if isinstance(space, spaces.Discrete):
-        size = {"n": int(space.n), "start": int(space.start), "dtype": str(space.dtype)}
-        return {"kind": "Discrete", **size}
-    if isinstance(space, spaces.MultiDiscrete):
-        return {"kind": "MultiDiscrete", "nvec": space.nvec, "start": space.start}
-    if isinstance(space, spaces.MultiBinary):
-        return {"kind": "MultiBinary", "n": np.asarray(space.n).tolist()}
+def column_ranges(space: Space[Any]) -> tuple[FloatArray, FloatArray]:
+    """Return the lowest and highest value that `space` allows in each column of its rows."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        parts = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
+        low, high = np.hstack([column_ranges(part) for part in parts])
+        return low, high
     if isinstance(space, spaces.Box):
-        return {"kind": "Box", "low": space.low, "high": space.high}
-    raise ValueError(f"cannot save the space {space}")
-
-
-def space_from_state(state: Mapping[str, Any]) -> Space[Any]:
-    """Rebuild the space that `space_to_state` described."""
-    parts = [space_from_state(part) for part in state.get("parts", ())]
-    try:
-        match state["kind"]:
-            case "Tuple":
-                return spaces.Tuple(parts)
-            case "Dict":
-                return spaces.Dict(list(zip(state["keys"], parts, strict=True)))
-            case "Discrete":
-                return spaces.Discrete(state["n"], start=state["start"], dtype=state["dtype"])
-            case "MultiDiscrete":
-                nvec = state["nvec"]
-                return spaces.MultiDiscrete(nvec, dtype=nvec.dtype, start=state["start"])
-            case "MultiBinary":
-                return spaces.MultiBinary(state["n"])
-            case "Box":
-                return spaces.Box(state["low"], state["high"], dtype=state["low"].dtype)
-    except AssertionError as error:
-        raise ValueError(f"its {state['kind']} space is malformed: {error}") from error
-    raise ValueError(f"unknown kind of space {state['kind']!r}")
+        return space.low.astype(np.float64).ravel(), space.high.astype(np.float64).ravel()
+    first, counts = np.array(_columns(space, "observation"), dtype=np.float64)
+    return first, first + counts - 1

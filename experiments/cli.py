@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import sys
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -46,16 +47,26 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return 0, or 2 after bad input, or 130 after Ctrl-C."""
+    args = None
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
         args.run(args)
     except _BAD_INPUT as error:
-        print("eigenrl: error:", *(str(error) or repr(error)).split(), file=sys.stderr)
+        message = (str(error) or repr(error)) + _users_line(error, getattr(args, "env", ""))
+        print("eigenrl: error:", *message.split(), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("eigenrl: interrupted", file=sys.stderr)
         return 130
     return 0
+
+
+def _users_line(error: BaseException, env: str) -> str:
+    """Say where `error` arose in the module of an `env` that is written module:name."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if env.startswith(f"{frame.f_globals.get('__name__')}:"):
+            return f" (at line {line} of {frame.f_code.co_filename})"
+    return _users_line(error.__context__, env) if error.__context__ else ""
 
 
 def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:

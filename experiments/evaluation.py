@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from gymnasium import Space, spaces
+from gymnasium import Env, Space, spaces
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..envs.data.masks import MaskReader, stack_masks
@@ -15,7 +15,7 @@ from ..envs.data.policies import Actor, as_action
 if TYPE_CHECKING:
     from ..envs.models.mdp import TabularMDP
 
-EnvMaker: TypeAlias = Callable[[], Any]
+EnvMaker: TypeAlias = Callable[[], Env[Any, Any]]
 Policy: TypeAlias = Callable[[list[Any]], Any]
 """Maps a list of observations to an array of actions. An `Actor` is given their masks too."""
 
@@ -28,12 +28,7 @@ class SequentialActor(Actor):
     """An actor that is shown one episode after another, since its policy may have a memory."""
 
 
-def greedy_policy(agent: Any, space: Space[Any]) -> Policy:
-    """Return the deterministic policy of a function, or of anything with SB3's `predict`."""
-    return Actor(agent, space)
-
-
-def horizon_of(env: Any) -> int:
+def horizon_of(env: Env[Any, Any]) -> int:
     """Return the time limit of `env`, or `DEFAULT_HORIZON` if it has none."""
     if env.has_wrapper_attr("_max_episode_steps"):
         return int(env.get_wrapper_attr("_max_episode_steps"))
@@ -47,8 +42,9 @@ class Episodes:
     """
 
     def __init__(self, make_env: EnvMaker, horizon: int) -> None:
-        self._make_env, self._horizon = make_env, horizon
-        self._envs: list[Any] = []
+        self._make_env = make_env
+        self._horizon = horizon
+        self._envs: list[Env[Any, Any]] = []
         self._open = ExitStack()
 
     def returns(self, policy: Policy, seeds: Sequence[int]) -> FloatArray:
@@ -124,13 +120,21 @@ def exact_return(mdp: "TabularMDP", horizon: int, actions: IntArray | None = Non
     >>> exact_return(TabularMDP.from_env("CliffWalking-v1"), horizon=100)
     -13.0
     """
+    return float(np.average(values_within(mdp, horizon, actions), weights=mdp.start))
+
+
+def values_within(
+    mdp: "TabularMDP", horizon: int, actions: IntArray | None = None, gamma: float = 1.0
+) -> FloatArray:
+    """Return each state's value of `horizon` steps, under `actions` or else at best."""
     transitions, rewards = mdp.transitions, mdp.rewards
     if actions is not None:
         pairs = np.arange(mdp.n_states) * mdp.n_actions + actions
         transitions, rewards = transitions[pairs], rewards.reshape(-1, 1)[pairs]
     values = np.zeros(mdp.n_states)
     for _ in range(horizon):
-        before, values = values, (rewards + (transitions @ values).reshape(rewards.shape)).max(1)
+        before = values
+        values = (rewards + gamma * (transitions @ values).reshape(rewards.shape)).max(axis=1)
         if np.array_equal(before, values):
             break
-    return float(np.average(values, weights=mdp.start))
+    return values

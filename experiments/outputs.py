@@ -47,6 +47,6 @@ def write_csv(path: PathLike, rows: Sequence[Row]) -> None:
         file.write(text.getvalue().encode())
 
 
-def _inert(value: Any) -> Any:
+def _inert(value: object) -> object:
     formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{value}" if formula else value

@@ -18,7 +18,7 @@ def print_report(as_json: bool, result: Row | Sequence[Row], title: str = "") ->
         print_table(result, title)
 
 
-def print_json(value: Any) -> None:
+def print_json(value: object) -> None:
     """Print strict JSON, in which NaN and infinity become null."""
     print(json.dumps(_plain(value), indent=2, default=str))
 
@@ -51,7 +51,7 @@ def print_table(result: Row | Sequence[Row], title: str = "") -> None:
     console.print(table)
 
 
-def format_value(value: Any) -> str:
+def format_value(value: object) -> str:
     """Write a number with about four significant digits, and None as a dash.
 
     >>> [format_value(value) for value in (16000, 0.123456, 12345.6, None)]
@@ -72,7 +72,7 @@ def column_names(rows: Sequence[Row]) -> list[str]:
     return list(dict.fromkeys(name for row in rows for name in row))
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):

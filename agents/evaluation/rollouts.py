@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium.spaces import Box
 
-from ...bases.graphs.samples import column_ranges
 from ...core.arrays import FloatArray, IntArray
+from ...core.spaces import column_ranges
 from ..actions import BoxActions
 from ..experience import Experience, Steps
 from ..models.dynamics import fit_dynamics

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...bases.extensions.tree import find_leaves
-from ...bases.graphs.samples import column_ranges
 from ...bases.products.factors import hinge_factors
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.compiled import vectorized
+from ...core.spaces import column_ranges
 from ..actions import Actions
 from ..experience import Steps
 from ..states.cells import Cells, build_cells, cut_space

@@ -1,6 +1,6 @@
 """The extension of agents with continuous states, in files of format 1."""
 
-from typing import Any, NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,6 @@ from ...core.spaces import ObservationCodec
 from .vertices import rows_like
 
 _FAR = 1e9
-
-
-class Frame(NamedTuple):
-    """A row's coordinates are `metric @ (row - centre)`; `columns` holds the landmarks'."""
-
-    centre: FloatArray
-    metric: FloatArray
-    columns: NDArray[np.float32]
 
 
 class SmoothKernel:
@@ -41,10 +33,11 @@ class SmoothKernel:
         n, size = states.shape
         if not n or metric.shape != (size, size):
             raise ValueError(f"a metric of shape {metric.shape} does not fit {states.shape} states")
-        self.states, centre = states, states.mean(axis=0)
-        self._points = points = (states - centre) @ metric.T
-        columns = np.ascontiguousarray(points.T, dtype=np.float32)
-        self.frame = Frame(centre, np.ascontiguousarray(metric), columns)
+        self.states = states
+        self._metric = np.ascontiguousarray(metric)
+        self._centre = states.mean(axis=0)
+        self._points = points = (states - self._centre) @ metric.T
+        self._columns = np.ascontiguousarray(points.T, dtype=np.float32)
         gram = points.T @ points
         gram += (1e-3 * np.trace(gram) / size or 1.0) * np.eye(size)
         self._slopes = np.linalg.solve(gram, points.T)
@@ -53,11 +46,13 @@ class SmoothKernel:
         """Carry a (vertices, m) `table` over to `rows`."""
         slopes = self._slopes @ table
         coefficients = np.ascontiguousarray(np.r_[table - self._points @ slopes, slopes].T)
-        return _combine(*self.frame, rows_like(self.states, rows), coefficients)
+        offsets = (rows_like(self.states, rows) - self._centre).clip(-1e100, 1e100)
+        places = (offsets @ self._metric.T).clip(-_FAR, _FAR).astype(np.float32)
+        return _combine(self._columns, places, coefficients)
 
     def to_state(self) -> State:
         """Return what `from_state` needs."""
-        return {"states": self.states, "metric": self.frame.metric}
+        return {"states": self.states, "metric": self._metric}
 
     @classmethod
     def from_state(cls, state: State, codec: ObservationCodec) -> Self:
@@ -67,45 +62,30 @@ class SmoothKernel:
 
 
 @vectorized
-def _bump(square: Any) -> Any:
-    """Return (1 + `square` / 16)⁻⁸, which is like exp(−`square` / 2) but suits SIMD."""
-    value = max(np.float32(16) / (np.float32(16) + square), np.float32(1e-4))  # No underflow.
-    value *= value
-    value *= value
-    return value * value
-
-
-@vectorized
-def _fill_design(centre: Any, metric: Any, columns: Any, row: Any, out: Any) -> None:
-    """Fill `out` with the kernel weights of `row`, followed by its coordinates."""
+def _combine(
+    columns: NDArray[np.float32], places: NDArray[np.float32], coefficients: FloatArray
+) -> FloatArray:
+    """Multiply each place's kernel weights, followed by its coordinates, by the coefficients."""
     size, n = columns.shape
-    for j in range(n):
-        out[j] = 0
-    for axis in range(size):
-        total = 0.0
-        for other in range(size):
-            total += metric[axis, other] * min(max(row[other] - centre[other], -1e100), 1e100)
-        out[n + axis] = coordinate = np.float32(min(max(total, -_FAR), _FAR))
-        for j in range(n):
-            out[j] += (columns[axis, j] - coordinate) * (columns[axis, j] - coordinate)
-    density = np.float32(0)
-    for j in range(n):
-        out[j] = _bump(out[j])
-        density += out[j]
-    share = np.float32(1) / density
-    for j in range(n):
-        out[j] *= share
-
-
-@vectorized
-def _combine(centre: Any, metric: Any, columns: Any, rows: Any, coefficients: Any) -> FloatArray:
-    values = np.empty((len(rows), len(coefficients)))
-    design = np.empty(coefficients.shape[1], dtype=np.float32)
-    for i in range(len(rows)):
-        _fill_design(centre, metric, columns, rows[i], design)
+    values = np.zeros((len(places), len(coefficients)))
+    design = np.empty(n + size, dtype=np.float32)
+    for i, place in enumerate(places):
+        design[:n] = 0
+        for axis in range(size):
+            design[n + axis] = coordinate = place[axis]
+            for j in range(n):
+                design[j] += (columns[axis, j] - coordinate) * (columns[axis, j] - coordinate)
+        density = np.float32(0)
+        for j in range(n):  # (1 + d² / 16)⁻⁸ is like exp(−d² / 2), but suits SIMD.
+            bump = max(np.float32(16) / (np.float32(16) + design[j]), np.float32(1e-4))
+            bump *= bump
+            bump *= bump
+            design[j] = bump * bump
+            density += design[j]
+        design[:n] *= np.float32(1) / density
         for column in range(len(coefficients)):
             total = 0.0
-            for j in range(len(design)):
+            for j in range(n + size):
                 total += coefficients[column, j] * design[j]
             values[i, column] = total
     return values

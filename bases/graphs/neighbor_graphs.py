@@ -1,14 +1,14 @@
 """Graphs on a subsample of continuous observations."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
 from ...core.arrays import FloatArray, IntArray
-from ...core.checks import check_count, check_finite
+from ...core.checks import check_count, check_finite, check_positive
 from ..extensions.vertices import MAX_LANDMARKS, NeighborMean
 from .builders import StateGraph, balance_loops
 from .samples import Samples, as_samples
@@ -21,6 +21,8 @@ _FAINT = 0.05
 _STEP_SHARE = 0.1
 # A step's share that goes its own way. With more, ψ drains to where episodes end.
 _FORWARD = 0.8
+# What a landmark needs to find its edges. More would make the default graph coarser.
+STEPS_PER_LANDMARK = 16
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,9 @@ class LandmarkGraph:
 
     It needs no tuning: each column is measured in its own standard deviations. Landmarks that are
     near each other but never linked by a step, as across a gap, get only a faint edge. A cloud of
-    points with no steps gets the graph of nearest neighbours.
+    points with no steps gets the graph of nearest neighbours. Where the observations are a
+    `Box` of integers, and so few that each is a landmark with many steps, the steps alone are the
+    edges, and a new observation takes the nearest landmark's features.
 
     Args:
         n_landmarks: the number of vertices, if the data has as many distinct observations.
@@ -49,13 +53,18 @@ class LandmarkGraph:
         data = as_samples(data)
         extension = self._landmarks(data.points())
         n = len(extension.states)
+        steps = None
+        if data.next_observations is not None:
+            sources = extension.nearest(data.observations)[:, 0]
+            steps = _links(sources, extension.nearest(data.next_observations)[:, 0], n)
+            whole = data.codec.integral.all() and not data.codec.discrete
+            if whole and n < self.n_landmarks and STEPS_PER_LANDMARK * n <= len(data):
+                return StateGraph(balance_loops(steps), replace(extension, n_neighbors=1))
         neighbors = extension.nearest(extension.states, self.n_neighbors + 1)
         near = _links(np.repeat(np.arange(n), neighbors.shape[1]), neighbors.ravel(), n)
         weights = near + near.T
         weights.data /= 2
-        if data.next_observations is not None:
-            sources = extension.nearest(data.observations)[:, 0]
-            steps = _links(sources, extension.nearest(data.next_observations)[:, 0], n)
+        if steps is not None:
             weights = _combine(weights, steps)
         return StateGraph(balance_loops(_even_degrees(weights)), extension)
 
@@ -138,8 +147,7 @@ class PrunedNeighborGraph:
         check_count("n_neighbors", self.n_neighbors)
         check_count("n_nystrom", self.n_nystrom)
         for name in ("spacing", "sigma", "max_angle"):
-            if check_finite(name, getattr(self, name)) <= 0:
-                raise ValueError(f"{name} must be above 0, not {getattr(self, name)}")
+            check_positive(name, getattr(self, name))
         if self.scale is not None:
             object.__setattr__(self, "scale", tuple(check_finite("scale", self.scale).tolist()))
 

@@ -1,6 +1,5 @@
 """The states, and the steps between them, that a basis is fitted on."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ...core.arrays import FloatArray
-from ...core.spaces import MAX_DISCRETE, ObservationCodec
+from ...core.spaces import MAX_DISCRETE, ObservationCodec, column_ranges
 from ...envs.data.transitions import Transitions, as_transitions, holds_steps
 from ...envs.models.mdp import TabularMDP
 from .weights import entry_rows, with_entries
@@ -68,52 +67,6 @@ def as_samples(data: Any, next_observations: Any = None) -> Samples:
     return Samples(codec, *rows, data.actions)
 
 
-def holds_next_observations(target: Any, data: Any) -> bool:
-    """Tell whether what was passed as scikit-learn's `target` is, row by row, what followed `data`.
-
-    Only episodes in their order prove that it is. Where it merely might be, the user is told.
-    """
-    if target is None or not (isinstance(data, list) or hasattr(data, "shape")):
-        return False
-    earlier = np.asarray(data)
-    later = np.asarray(target)
-    if later.shape != earlier.shape or earlier.ndim == 0 or len(earlier) < 2:
-        return False
-    if (later[:-1] == earlier[1:]).reshape(len(later) - 1, -1).all(axis=1).mean() > 0.5:
-        return True
-    remedy = "if it holds the next observations, pass it as next_observations="
-    if earlier[0].size > 1:
-        warnings.warn(f"y is shaped like the observations, but ignored; {remedy}", stacklevel=3)
-    elif earlier.dtype.kind in "iu" and later.dtype.kind in "iu":
-        raise ValueError(
-            f"y could be a target or states: {remedy}, and if it is a target, pass the states' "
-            "own successors as next_observations="
-        )
-    return False
-
-
-def column_ranges(space: Space[Any]) -> tuple[FloatArray, FloatArray]:
-    """Return the lowest and highest value that `space` allows in each column of its rows."""
-    low: Any
-    high: Any
-    if isinstance(space, spaces.Tuple | spaces.Dict):
-        parts = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
-        low, high = np.hstack([column_ranges(part) for part in parts])
-    elif isinstance(space, spaces.Box):
-        low = space.low
-        high = space.high
-    elif isinstance(space, spaces.Discrete):
-        low = space.start
-        high = int(space.start) + int(space.n) - 1
-    elif isinstance(space, spaces.MultiDiscrete):
-        low = space.start
-        high = space.start + (space.nvec - 1)
-    else:
-        low = np.zeros(space.shape or ())
-        high = np.ones(space.shape or ())
-    return np.ravel(low).astype(np.float64), np.ravel(high).astype(np.float64)
-
-
 def spread_states(codec: ObservationCodec, low: FloatArray, high: FloatArray) -> FloatArray:
     """Return rows spread evenly from `low` to `high`: all of them, if they are few and discrete."""
     from scipy.stats.qmc import Halton
@@ -167,6 +120,8 @@ def _from_arrays(observations: Any, next_observations: Any) -> Samples:
     if pair and next_observations is None:
         observations, next_observations = observations
     array = np.asarray(observations)
+    if hasattr(observations, "columns") and array.dtype == object:  # Its columns' types differ.
+        array = array.astype(np.float64)
     if array.dtype.kind not in "biuf" or array.ndim == 0:
         raise TypeError(
             "a basis is fitted on Transitions, a TabularMDP, a replay buffer, a Minari dataset or "

@@ -9,10 +9,10 @@ from ...core.archive import State
 from ...core.arrays import FloatArray
 from ...core.checks import check_finite, check_memory
 from ...core.spaces import ObservationCodec
+from ..base import RowFunction
 from ..extensions.vertices import Lookup
 from ..graphs.builders import StateGraph
 from ..laplacian_basis import LaplacianBasis
-from ..protocol import RowFunction
 from .terms import DEGREE, Factors, Products
 
 

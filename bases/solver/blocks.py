@@ -9,7 +9,7 @@ from ...core.compiled import vectorized
 
 BLOCK = 4
 _CHUNK = 2048  # Columns of a block that stay in cache while all the other rows stream past.
-_u: Any = np.uint64
+u64: Any = np.uint64  # Unsigned indices spare a test for negative ones, which prevents SIMD.
 
 
 @vectorized
@@ -22,7 +22,7 @@ def overlaps(block: FloatArray, rows: FloatArray) -> FloatArray:
             for j in range(0, count, 2):
                 other = min(j + 1, count - 1)
                 a = b = c = d = e = f = g = h = 0.0
-                for k in range(_u(start), _u(min(start + _CHUNK, n))):
+                for k in range(u64(start), u64(min(start + _CHUNK, n))):
                     w, x, y, z = block[i, k], block[i + 1, k], block[i + 2, k], block[i + 3, k]
                     p, q = rows[j, k], rows[other, k]
                     a, b, c, d = a + p * w, b + p * x, c + p * y, d + p * z
@@ -44,7 +44,7 @@ def subtract(block: FloatArray, weights: FloatArray, rows: FloatArray) -> None:
                 a, b, c, d = weights[i, j], weights[i + 1, j], weights[i + 2, j], weights[i + 3, j]
                 e, f = weights[i, other] * (other - j), weights[i + 1, other] * (other - j)
                 g, h = weights[i + 2, other] * (other - j), weights[i + 3, other] * (other - j)
-                for k in range(_u(start), _u(min(start + _CHUNK, n))):
+                for k in range(u64(start), u64(min(start + _CHUNK, n))):
                     p, q = rows[j, k], rows[other, k]
                     block[i, k] = block[i, k] - a * p - e * q
                     block[i + 1, k] = block[i + 1, k] - b * p - f * q

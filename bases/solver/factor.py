@@ -8,7 +8,7 @@ The factor is a sequence of panels. Panel p holds the columns from `firsts[p]`, 
 unsigned where that lets a loop use SIMD instructions.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from ...core.arrays import BoolArray, FloatArray, Int32Array, IntArray, UInt32Array
 from ...core.compiled import compiled, vectorized
 from ..graphs.weights import Matrix
+from .blocks import u64
 from .symbolic import MAX_WIDTH, panel_rows
 
 _BLAS_WORK = 2048  # Smaller products cost less than a call of BLAS.
-_u: Any = np.uint64
 
 
 class Pattern(NamedTuple):
@@ -88,10 +88,10 @@ def _factorize(
             row = first + place if place < width else rows[row_starts[panel] + place - width]
             where[row] = offsets[panel] + place * width
         for column in range(width):
-            entries[where[first + column] + _u(column)] -= shift
+            entries[where[first + column] + u64(column)] -= shift
             for entry in range(starts[first + column], starts[first + column + 1]):
                 if targets[entry] >= first + column:
-                    entries[where[targets[entry]] + _u(column)] += values[entry]
+                    entries[where[targets[entry]] + u64(column)] += values[entry]
         source = queues[panel]
         while True:
             if source < 0:
@@ -131,8 +131,9 @@ def _multiply(
     """Set `product` to A D Bᵀ, for the rows A from `offset` on and the first few of them, B."""
     height, width, depth = shape
     for i in range(width):
-        for k in range(_u(depth)):
-            scaled[_u(i * depth) + k] = entries[_u(offset + i * depth) + k] * pivots[_u(first) + k]
+        row = u64(offset + i * depth)
+        for k in range(u64(depth)):
+            scaled[u64(i * depth) + k] = entries[row + k] * pivots[u64(first) + k]
     if height * width * depth > _BLAS_WORK:
         left = entries[offset : offset + height * depth].reshape(height, depth)
         right = scaled[: width * depth].reshape(width, depth)
@@ -141,9 +142,9 @@ def _multiply(
     for i in range(height):
         for j in range(min(i + 1, width)):
             total = 0.0
-            for k in range(_u(depth)):
-                total += entries[_u(offset + i * depth) + k] * scaled[_u(j * depth) + k]
-            product[_u(i * width + j)] = total
+            for k in range(u64(depth)):
+                total += entries[u64(offset + i * depth) + k] * scaled[u64(j * depth) + k]
+            product[u64(i * width + j)] = total
 
 
 @compiled
@@ -159,9 +160,9 @@ def _subtract(
 ) -> None:
     width = bottom - top
     for i in range(end - top):
-        start = where[rows[_u(top + i)]] - _u(first)
-        for j in range(_u(min(i + 1, width))):
-            entries[start + _u(rows[_u(top) + j])] -= product[_u(i * width) + j]
+        start = where[rows[u64(top + i)]] - u64(first)
+        for j in range(u64(min(i + 1, width))):
+            entries[start + u64(rows[u64(top) + j])] -= product[u64(i * width) + j]
 
 
 @vectorized
@@ -176,16 +177,16 @@ def _eliminate(
 ) -> None:
     """Factorize a panel to which every earlier one has been applied."""
     for i in range(height):
-        row = _u(offset + i * width)
+        row = u64(offset + i * width)
         for j in range(min(i + 1, width)):
-            total = entries[row + _u(j)]
-            for k in range(_u(j)):
-                total -= scaled[k] * entries[_u(offset + j * width) + k]
+            total = entries[row + u64(j)]
+            for k in range(u64(j)):
+                total -= scaled[k] * entries[u64(offset + j * width) + k]
             if j == i:
                 pivots[first + j] = total
             else:
                 scaled[j] = total
-                entries[row + _u(j)] = total / pivots[_u(first + j)]
+                entries[row + u64(j)] = total / pivots[u64(first + j)]
 
 
 @vectorized
@@ -195,32 +196,32 @@ def solve(pattern: Pattern, factor: Factor, block: FloatArray) -> None:
     entries, pivots = factor
     w, x, y, z = block[0], block[1], block[2], block[3]
     for panel in range(len(firsts) - 1):
-        first = _u(firsts[panel])
-        width = _u(firsts[panel + 1] - firsts[panel])
-        entry = _u(offsets[panel])
-        below = _u(row_starts[panel]) - width
-        for i in range(_u(1), _u(row_starts[panel + 1]) - below):
+        first = u64(firsts[panel])
+        width = u64(firsts[panel + 1] - firsts[panel])
+        entry = u64(offsets[panel])
+        below = u64(row_starts[panel]) - width
+        for i in range(u64(1), u64(row_starts[panel + 1]) - below):
             entry += width
             a = b = c = d = 0.0
             for k in range(min(i, width)):
                 value = entries[entry + k]
                 j = first + k
                 a, b, c, d = a + value * w[j], b + value * x[j], c + value * y[j], d + value * z[j]
-            j = first + i if i < width else _u(rows[below + i])
+            j = first + i if i < width else u64(rows[below + i])
             w[j], x[j], y[j], z[j] = w[j] - a, x[j] - b, y[j] - c, z[j] - d
     for j in range(len(pivots)):
         value = 1 / pivots[j]
         w[j], x[j], y[j], z[j] = w[j] * value, x[j] * value, y[j] * value, z[j] * value
     for panel in range(len(firsts) - 2, -1, -1):
-        first = _u(firsts[panel])
-        width = _u(firsts[panel + 1] - firsts[panel])
-        entry = _u(offsets[panel + 1])
-        below = _u(row_starts[panel]) - width
-        i = _u(row_starts[panel + 1]) - below
+        first = u64(firsts[panel])
+        width = u64(firsts[panel + 1] - firsts[panel])
+        entry = u64(offsets[panel + 1])
+        below = u64(row_starts[panel]) - width
+        i = u64(row_starts[panel + 1]) - below
         while i > 1:
-            i = i - _u(1)
+            i = i - u64(1)
             entry = entry - width
-            j = first + i if i < width else _u(rows[below + i])
+            j = first + i if i < width else u64(rows[below + i])
             a, b, c, d = w[j], x[j], y[j], z[j]
             for k in range(min(i, width)):
                 value = entries[entry + k]

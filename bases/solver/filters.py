@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,14 +11,13 @@ from scipy.linalg.blas import dgemm
 from ...core.arrays import BoolArray, FloatArray, Int32Array, UInt32Array
 from ...core.compiled import compiled
 from ..graphs.laplacians import Laplacian
-from .blocks import overlaps, subtract
+from .blocks import overlaps, subtract, u64
 from .factor import Factor, factor_pattern, factorize, solve
 from .ordering import minimum_degree
-from .symbolic import panel_order, permute
+from .symbolic import panel_order
 
 _MAX_FILL = 1.6e8  # Entries of a factor: 1.2 GiB.
 _GAIN = 30.0  # A polynomial lifts the lowest eigenvalue this far over the unwanted ones.
-_u: Any = np.uint64
 
 
 class Window(NamedTuple):
@@ -29,12 +28,17 @@ class Window(NamedTuple):
     high: float
 
 
-def reordered(laplacian: Laplacian, order: Int32Array) -> Laplacian:
-    """Return the Laplacian whose vertex i is `order[i]`."""
-    matrix = laplacian.sparse
+def inverse_order(order: Int32Array) -> Int32Array:
+    """Return the place of each vertex in `order`."""
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
-    parts = permute(matrix.indptr, matrix.indices, matrix.data, order, places)
+    return places
+
+
+def reordered(laplacian: Laplacian, order: Int32Array) -> Laplacian:
+    """Return the Laplacian whose vertex i is `order[i]`."""
+    matrix = laplacian.sparse[order]
+    parts = matrix.data, inverse_order(order).take(matrix.indices), matrix.indptr
     jumps = None if laplacian.jumps is None else laplacian.jumps.take(order, axis=1)
     return replace(laplacian, sparse=sparse.csr_array(parts, shape=matrix.shape), jumps=jumps)
 
@@ -43,8 +47,7 @@ class Inverse:
     """Shift and invert: (L − shift)⁻¹, by a factor of the sparse part and Woodbury's identity."""
 
     def __init__(self, laplacian: Laplacian, places: Int32Array, is_first: BoolArray) -> None:
-        self.order = np.empty_like(places)
-        self.order[places] = np.arange(len(places))
+        self.order = inverse_order(places)
         ordered = reordered(laplacian, self.order)
         self._matrix = ordered.sparse
         self._jumps = ordered.jumps
@@ -193,14 +196,14 @@ def _recur(
     now = current.ravel()
     before = previous.ravel()
     for row in range(len(starts) - 1):
-        i = _u(4 * row)
-        a, b = centre * now[i], centre * now[i + _u(1)]
-        c, d = centre * now[i + _u(2)], centre * now[i + _u(3)]
-        for entry in range(_u(starts[row]), _u(starts[row + 1])):
+        i = u64(4 * row)
+        a, b = centre * now[i], centre * now[i + u64(1)]
+        c, d = centre * now[i + u64(2)], centre * now[i + u64(3)]
+        for entry in range(u64(starts[row]), u64(starts[row + 1])):
             value = values[entry]
-            j = _u(4) * targets[entry]
-            a, b = a - value * now[j], b - value * now[j + _u(1)]
-            c, d = c - value * now[j + _u(2)], d - value * now[j + _u(3)]
-        before[i], before[i + _u(1)] = gain * a - before[i], gain * b - before[i + _u(1)]
-        before[i + _u(2)] = gain * c - before[i + _u(2)]
-        before[i + _u(3)] = gain * d - before[i + _u(3)]
+            j = u64(4) * targets[entry]
+            a, b = a - value * now[j], b - value * now[j + u64(1)]
+            c, d = c - value * now[j + u64(2)], d - value * now[j + u64(3)]
+        before[i], before[i + u64(1)] = gain * a - before[i], gain * b - before[i + u64(1)]
+        before[i + u64(2)] = gain * c - before[i + u64(2)]
+        before[i + u64(3)] = gain * d - before[i + u64(3)]

@@ -48,8 +48,8 @@ def minimum_degree(
         pivots[count] = pivot
         count += 1
         height = nodes[pivot, _DEGREE] + width / 2
-        work = work + width * height * height
-        fill = fill + width * height
+        work += width * height * height
+        fill += width * height
         if work + height**3 / 3 > max_work or fill > max_fill:
             count = 0
             break
@@ -157,17 +157,17 @@ def _update_members(
                 nodes[clique, _OWNER] = pivot
             if nodes[clique, _OWNER] == _NONE:
                 lists[end] = clique
-                end = end + 1
-                degree = degree + nodes[clique, _OUTSIDE]
-                code = code + clique
+                end += 1
+                degree += nodes[clique, _OUTSIDE]
+                code += clique
         middle = end
         for entry in range(start + cliques, start + nodes[member, _LENGTH]):
             other = lists[entry]
             if nodes[other, _WEIGHT] > 0 and nodes[other, _SEEN] != pivot:
                 lists[end] = other
-                end = end + 1
-                degree = degree + nodes[other, _WEIGHT]
-                code = code + other
+                end += 1
+                degree += nodes[other, _WEIGHT]
+                code += other
         if end == start:  # Its only neighbours are the clique's, so it goes with the pivot.
             nodes[pivot, _WEIGHT] += nodes[member, _WEIGHT]
             nodes[member, _WEIGHT] = 0
@@ -231,8 +231,8 @@ def _finish_clique(
     for place in range(used, used + size):
         if nodes[lists[place], _WEIGHT] > 0:
             lists[used + length] = lists[place]
-            length = length + 1
-            total = total + nodes[lists[place], _WEIGHT]
+            length += 1
+            total += nodes[lists[place], _WEIGHT]
     nodes[pivot, _START] = used
     nodes[pivot, _LENGTH] = length
     nodes[pivot, _DEGREE] = total

@@ -18,7 +18,7 @@ from ...core.arrays import FloatArray, Int32Array
 from ..graphs.laplacians import Laplacian
 from ..graphs.weights import Matrix
 from .blocks import BLOCK
-from .filters import Inverse, Polynomial, Window
+from .filters import Inverse, Polynomial, Window, inverse_order
 from .lanczos import ConvergenceError, Lanczos, Ritz
 
 _TOLERANCE = 1e-8  # On a residual of the filter, relative to its eigenvalue.
@@ -45,7 +45,7 @@ def smallest_pairs(
     laplacian: Laplacian, null: FloatArray, count: int, seed: int | None, factorize: bool
 ) -> tuple[FloatArray, FloatArray]:
     """Return the `count` smallest pairs besides the `null` rows; the vectors are rows too."""
-    laplacian, scale = _unit_scale(laplacian)
+    laplacian, scale = _rescaled(laplacian)
     rng = np.random.default_rng(seed)
     filter_, may_switch = _first_filter(laplacian, factorize)
     values = np.zeros(len(null))
@@ -63,7 +63,7 @@ def smallest_pairs(
         if may_switch and isinstance(filter_, Polynomial) and filter_.degree > _COSTLY_DEGREE:
             may_switch = False
             if inverse := Inverse.within(laplacian, _LATER_WORK * laplacian.sparse.nnz):
-                locked = locked.take(np.argsort(filter_.order)[inverse.order], axis=1)
+                locked = locked.take(inverse_order(filter_.order)[inverse.order], axis=1)
                 filter_ = inverse
         idle = 0 if len(result.values) else idle + 1
         if idle > _MAX_IDLE_ROUNDS or getattr(filter_, "degree", 0) > _MAX_DEGREE:
@@ -72,8 +72,7 @@ def smallest_pairs(
                 "span too many orders of magnitude, which normalized=True evens out"
             )
     best = len(null) + np.argsort(values[len(null) :], kind="stable")[:count]
-    places = np.empty_like(filter_.order)
-    places[filter_.order] = np.arange(len(places))
+    places = inverse_order(filter_.order)
     vectors = np.empty((count, len(places)))
     for vector, index in zip(vectors, best, strict=True):
         locked[index].take(places, out=vector, mode="clip")
@@ -81,7 +80,7 @@ def smallest_pairs(
     return values[best] * scale, vectors
 
 
-def _unit_scale(laplacian: Laplacian) -> tuple[Laplacian, float]:
+def _rescaled(laplacian: Laplacian) -> tuple[Laplacian, float]:
     """Divide by the largest diagonal entry, and settle on 32-bit indices for the kernels."""
     matrix = laplacian.sparse
     jumps = laplacian.jumps

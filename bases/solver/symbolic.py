@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...core.arrays import BoolArray, FloatArray, Int32Array, IntArray, UInt32Array
+from ...core.arrays import BoolArray, Int32Array, IntArray, UInt32Array
 from ...core.compiled import compiled
 
 MAX_WIDTH = 64
@@ -59,30 +59,8 @@ def panel_order(pivots: Int32Array, owners: Int32Array) -> tuple[Int32Array, Boo
             cursors[homes[vertex]] += 1
         else:
             places[vertex] = placed
-            placed = placed + 1
+            placed += 1
     return places, is_first
-
-
-@compiled
-def permute(
-    starts: Int32Array,
-    targets: Int32Array,
-    values: FloatArray,
-    order: Int32Array,
-    places: Int32Array,
-) -> tuple[FloatArray, Int32Array, Int32Array]:
-    """Return the sparse rows of the matrix whose vertex i is `order[i]`; they are not sorted."""
-    new_starts = np.zeros_like(starts)
-    new_targets = np.empty_like(targets)
-    new_values = np.empty_like(values)
-    count = 0
-    for place in range(len(order)):
-        for entry in range(starts[order[place]], starts[order[place] + 1]):
-            new_targets[count] = places[targets[entry]]
-            new_values[count] = values[entry]
-            count += 1
-        new_starts[place + 1] = count
-    return new_values, new_targets, new_starts
 
 
 @compiled

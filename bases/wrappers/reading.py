@@ -7,10 +7,10 @@ from gymnasium import Space
 from numpy.typing import NDArray
 
 from ...core.arrays import FloatArray
-from ...core.spaces import ObservationCodec
-from ..graphs.samples import column_ranges
-from ..kinds import as_fitted_basis, transform_one
-from ..protocol import BaseBasis, Basis
+from ...core.spaces import ObservationCodec, column_ranges
+from ..base import BaseBasis
+from ..kinds import as_basis
+from ..protocol import Basis, NotFittedError, is_fitted
 
 
 class FeatureReader:
@@ -22,7 +22,10 @@ class FeatureReader:
     """
 
     def __init__(self, basis: Basis, space: Space[Any]) -> None:
-        self.basis = as_fitted_basis(basis, space)
+        self.basis = as_basis(basis, space)
+        if not is_fitted(self.basis):
+            raise NotFittedError.of(self.basis)
+        self._takes_one = isinstance(self.basis, BaseBasis)  # A user's own takes only batches.
         self.codec = ObservationCodec(space)
         if isinstance(self.basis, BaseBasis) and self.basis.codec.order_from(space) is not None:
             self.codec = self.basis.codec
@@ -31,7 +34,9 @@ class FeatureReader:
         """Return the features of one observation."""
         if self.codec.nested:
             observation = self.codec.row(observation)
-        return transform_one(self.basis, self.codec, observation)
+        if self._takes_one:
+            return self.basis.transform(observation)
+        return np.asarray(self.basis.transform(np.asarray(observation)[None])[0])
 
     def batch(self, observations: Any) -> NDArray[np.float32]:
         """Return the features of a batch, as networks take them."""

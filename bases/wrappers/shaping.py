@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from ...core.arrays import FloatArray
-from ...core.checks import check_finite, check_fraction
+from ...core.checks import check_fraction, check_positive
 from ...core.spaces import ObservationCodec
 from ..extensions.vertices import Extension, Lookup, NeighborMean
 from ..graphs.distances import commute_weights, eccentricity, resolvent_distances
@@ -43,9 +43,7 @@ class LaplacianShaping(BasisWrapper):
         distance: Literal["resolvent", "commute"] = "resolvent",
     ) -> None:
         self.gamma = check_fraction("gamma", gamma)
-        self.scale = float(check_finite("scale", scale))
-        if scale <= 0:
-            raise ValueError(f"scale must be above 0, not {scale}")
+        self.scale = check_positive("scale", scale)
         if distance not in ("resolvent", "commute"):
             raise ValueError(f"distance must be 'resolvent' or 'commute', not {distance!r}")
         super().__init__(env, basis, goal=goal, gamma=gamma, scale=scale, distance=distance)

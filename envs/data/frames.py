@@ -16,7 +16,7 @@ Names: TypeAlias = str | Sequence[str]
 _MOST_CHOICES = 1024  # Whole numbers that span more than this are a quantity, and no list.
 
 
-class Layout(NamedTuple):
+class ColumnRoles(NamedTuple):
     """Which columns of a frame hold what; see `Transitions.from_frame`."""
 
     observations: Names
@@ -27,19 +27,19 @@ class Layout(NamedTuple):
     time: str | None
 
 
-def frame_columns(frame: Any, layout: Layout, labels: Sequence[Any] | None) -> dict[str, Any]:
+def frame_columns(frame: Any, roles: ColumnRoles, labels: Sequence[Any] | None) -> dict[str, Any]:
     """Return the arguments of `Transitions` for the steps in `frame`."""
     table = _Table(frame)
-    order, last = _episodes(table, layout)
+    order, last = _episodes(table, roles)
     # A last row with neither action nor reward only gives the episode's final observation.
-    blank = last & table.blank([*_listed(layout.action), layout.reward], order)
+    blank = last & table.blank([*_listed(roles.action), roles.reward], order)
     terminated = np.zeros(len(order), dtype=bool)
-    if layout.terminated is not None:
-        terminated[~blank] = table.flags(layout.terminated, order[~blank])
+    if roles.terminated is not None:
+        terminated[~blank] = table.flags(roles.terminated, order[~blank])
     acted = np.flatnonzero(~blank)
-    actions, space, labels = _actions(table, layout.action, order[acted], labels)
-    rewards = table.numbers(layout.reward, order[acted])
-    observations = table.numbers(layout.observations, order)
+    actions, space, labels = _actions(table, roles.action, order[acted], labels)
+    rewards = table.numbers(roles.reward, order[acted])
+    observations = table.numbers(roles.observations, order)
 
     whole = (~last | terminated)[acted]
     steps = acted[whole]
@@ -113,23 +113,23 @@ class _Table:
         return np.asarray(self._frame[name].to_numpy())
 
 
-def _episodes(table: _Table, layout: Layout) -> tuple[IntArray, BoolArray]:
+def _episodes(table: _Table, roles: ColumnRoles) -> tuple[IntArray, BoolArray]:
     """Return the rows episode by episode, and which of those is the last of its episode."""
     rows = np.arange(table.n_rows)
     episode = np.zeros(table.n_rows, dtype=np.int64)
-    if layout.episode is not None:
-        ids = zip(*(table.values(n, rows).tolist() for n in _listed(layout.episode)), strict=True)
+    if roles.episode is not None:
+        ids = zip(*(table.values(n, rows).tolist() for n in _listed(roles.episode)), strict=True)
         numbers: dict[Any, int] = {}
         episode[:] = [numbers.setdefault(each, len(numbers)) for each in ids]
-    time = rows if layout.time is None else table.values(layout.time, rows)
+    time = rows if roles.time is None else table.values(roles.time, rows)
     order = np.lexsort((time, episode))
     last = np.diff(episode[order], append=-1) != 0
-    if layout.time is not None:
+    if roles.time is not None:
         if time.dtype == object:
             words = np.array([isinstance(value, str) for value in time], dtype=bool)
-            table.refuse(layout.time, rows, words, "must be a number or a date, not the text {!r}")
+            table.refuse(roles.time, rows, words, "must be a number or a date, not the text {!r}")
         repeated = ~last[:-1] & (time[order[1:]] == time[order[:-1]])
-        table.refuse(layout.time, order[1:], repeated, "repeats a time of its episode")
+        table.refuse(roles.time, order[1:], repeated, "repeats a time of its episode")
     return order, last
 
 

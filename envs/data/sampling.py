@@ -62,8 +62,8 @@ class RandomActions:
         if np.maximum.reduceat(scores, self._bounds[:-1], axis=1).min() < 0:
             raise _nothing_offered()
         best = [scores[:, low:high].argmax(axis=1) for low, high in pairwise(self._bounds)]
-        actions = (np.array(best).T + self._first).astype(self._space.dtype)
-        return actions.reshape(len(masks), *(self._space.shape or ()))
+        actions = (np.array(best).T + self._first).reshape(len(masks), *(self._space.shape or ()))
+        return np.asarray(actions, self._space.dtype)
 
 
 def _one_by_one(draw: Callable[[int], NDArray[Any]]) -> Iterator[Any]:

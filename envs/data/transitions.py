@@ -11,7 +11,7 @@ from ...core.arrays import BoolArray, FloatArray
 from ...core.checks import check_finite
 from ...core.spaces import ObservationCodec
 from .foreign import minari_columns, replay_buffer_columns
-from .frames import Layout, Names, frame_columns
+from .frames import ColumnRoles, Names, frame_columns
 from .masks import mask_size
 
 _COLUMNS = ("observations", "actions", "rewards", "next_observations", "terminated", "truncated")
@@ -113,8 +113,8 @@ class Transitions:
                 The result's `action_labels` maps an action back.
             action_space: the real one, in place of the range that the log shows.
         """
-        layout = Layout(observations, action, reward, episode, terminated, time)
-        columns = frame_columns(frame, layout, action_labels)
+        roles = ColumnRoles(observations, action, reward, episode, terminated, time)
+        columns = frame_columns(frame, roles, action_labels)
         if action_space is not None:
             columns["action_space"] = action_space
         return cls(**columns)

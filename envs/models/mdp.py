@@ -13,7 +13,8 @@ from scipy import sparse
 from ...core.archive import PathLike, State, open_archive, save_archive
 from ...core.arrays import FloatArray, IntArray
 from ...core.checks import check_finite
-from ...core.spaces import ObservationCodec, space_from_state, space_to_state
+from ...core.saved_spaces import space_from_state, space_to_state
+from ...core.spaces import ObservationCodec
 from ..data.transitions import Transitions
 from ..making import as_env
 from ..tabular import TabularEnv

@@ -9,7 +9,7 @@ _TRUTH = dict.fromkeys(["true", "yes", "on", "y", "t"], True)
 _TRUTH |= dict.fromkeys(["false", "no", "off", "n", "f"], False)
 
 
-def literal(text: str) -> Any:
+def read_literal(text: str) -> Any:
     """Read a Python literal; any other text stands for itself."""
     if text.lower() in ("true", "false", "none"):
         text = text.capitalize()
@@ -33,7 +33,7 @@ def keyword_value(key: str, text: str, default: Any) -> Any:
     >>> keyword_value("slippery", "off", True), keyword_value("heater", "off", "auto")
     (False, 'off')
     """
-    value = literal(text)
+    value = read_literal(text)
     word = text.strip().lower()
     if value is None or (isinstance(value, str) and value != text):
         return value

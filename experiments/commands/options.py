@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 
 from ...core.checks import check_count
-from .keywords import literal
+from .keywords import read_literal
 
 _ENV = "a Gymnasium id, module:id, module:Class, a maze's text file, a saved model or a UMB file"
 
@@ -14,7 +14,7 @@ def whole_number(minimum: int = 1) -> Callable[[str], int]:
 
     def parse(text: str) -> int:
         try:
-            return check_count("it", literal(text), minimum)
+            return check_count("it", read_literal(text), minimum)
         except ValueError as error:
             raise argparse.ArgumentTypeError(str(error)) from None
 

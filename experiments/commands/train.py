@@ -9,16 +9,10 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 
 from ...core.seeds import spawn_seeds
+from ...envs.data.policies import Actor
 from ...envs.models.mdp import TabularMDP
 from ...envs.registration import TWO_ROOMS
-from ..evaluation import (
-    EVALUATION_ENTROPY,
-    Episodes,
-    exact_return,
-    greedy_policy,
-    horizon_of,
-    tabulate,
-)
+from ..evaluation import EVALUATION_ENTROPY, Episodes, exact_return, horizon_of, tabulate
 from ..outputs import output_paths, write_csv
 from ..report import print_report
 from .options import add_env_arguments, whole_number
@@ -85,7 +79,7 @@ def _sampled(
 ) -> dict[str, Any]:
     seeds = spawn_seeds(args.seed + EVALUATION_ENTROPY, args.episodes)
     with closing(Episodes(make_env, horizon_of(env))) as episodes:
-        returns = episodes.returns(greedy_policy(agent, env.observation_space), seeds)
+        returns = episodes.returns(Actor(agent, env.observation_space), seeds)
     error = returns.std(ddof=1) / len(returns) ** 0.5
     return {"return": returns.mean(), "standard_error": error, "episodes": len(returns)}
 
@@ -93,7 +87,7 @@ def _sampled(
 def _exact(agent: "RPI", mdp: TabularMDP, horizon: int) -> dict[str, Any]:
     from ...minimization import policy_values, solve
 
-    actions = tabulate(greedy_policy(agent, mdp.observation_space), mdp)
+    actions = tabulate(Actor(agent, mdp.observation_space), mdp)
     return {
         "return": exact_return(mdp, horizon, actions),
         "optimal_return": exact_return(mdp, horizon),

@@ -12,7 +12,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ...core.arrays import FloatArray
-from ..evaluation import EnvMaker, Policy, SequentialActor, greedy_policy
+from ...envs.data.policies import Actor
+from ..evaluation import EnvMaker, Policy, SequentialActor
 
 
 class Point(NamedTuple):
@@ -81,7 +82,7 @@ class Stepwise:
             while meter.due is not None:
                 agent.learn(meter.due - steps)
                 steps = meter.due
-                meter.measure(steps, greedy_policy(agent, env.observation_space))
+                meter.measure(steps, Actor(agent, env.observation_space))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+from gymnasium import Env
 
 from ...envs.data.rollouts import collect
 from .curves import Contender, Fixed
@@ -16,7 +17,7 @@ from .curves import Contender, Fixed
 _PROBE_STEPS = 1000
 
 
-def describe_env(env: Any) -> dict[str, Any]:
+def describe_env(env: Env[Any, Any]) -> dict[str, Any]:
     """Return how `env` was made, and how it behaves."""
     return {
         "name": env.spec.id if env.spec else type(env.unwrapped).__name__,
@@ -26,14 +27,14 @@ def describe_env(env: Any) -> dict[str, Any]:
     }
 
 
-def describe_contender(contender: Contender, env: Any) -> Any:
+def describe_contender(contender: Contender, env: Env[Any, Any]) -> Any:
     """Return the settings of a learner, or what a fixed policy does in `env`."""
     if isinstance(contender, Fixed):
         return {"rollout": behaviour(env, contender.policy)}
     return describe(contender)
 
 
-def behaviour(env: Any, policy: Any = None) -> str:
+def behaviour(env: Env[Any, Any], policy: Any = None) -> str:
     """Return a digest of a seeded rollout."""
     digests = set()
     for _ in range(2):
@@ -43,7 +44,7 @@ def behaviour(env: Any, policy: Any = None) -> str:
     return digests.pop() if len(digests) == 1 else "does not repeat from a seed"
 
 
-def describe(item: Any, within: tuple[int, ...] = ()) -> Any:
+def describe(item: object, within: tuple[int, ...] = ()) -> Any:
     """Return JSON values that change with the content of `item`, and not with its process.
 
     A pickle would not do: it names a function without its code, and its bytes vary between runs.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import stable_baselines3
 import torch
-from gymnasium import Space, spaces, wrappers
+from gymnasium import Env, Space, spaces, wrappers
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
@@ -36,6 +36,13 @@ class Peer:
     settings: Mapping[str, Any] = field(default_factory=dict)
     n_envs: int = 1
     normalize: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(getattr(stable_baselines3, str(self.algorithm), None), type):
+            raise ValueError(
+                f"algorithm must name a class of Stable-Baselines3, such as 'PPO', not "
+                f"{self.algorithm!r}"
+            )
 
     def __call__(self, make_env: EnvMaker, seed: int, total_steps: int, meter: Meter) -> None:
         """Train a model for as long as `meter` is due."""
@@ -87,10 +94,10 @@ def _policy(model: Any, observation_space: Space[Any], action_space: Space[Any])
     return policy
 
 
-def _adapted(env: Any) -> Any:
+def _adapted(env: Env[Any, Any]) -> Env[Any, Any]:
     if not _is_native(env.observation_space):
         env = wrappers.FlattenObservation(env)
-    space = env.action_space
+    space: Any = env.action_space
     if np.any(first := _first(space)):
         single = isinstance(space, spaces.Discrete)
         from_zero = spaces.Discrete(space.n) if single else spaces.MultiDiscrete(space.nvec)

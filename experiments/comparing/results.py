@@ -1,7 +1,7 @@
 """What a comparison found: its curves, their summary, and their plot."""
 
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from ...core.arrays import FloatArray
 from ...core.figures import literal, new_figure, save_figure
 from ..outputs import write_csv
 from .curves import Curve, aligned, solved_at
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Run: TypeAlias = tuple[str, int]
 
@@ -72,7 +75,7 @@ class Comparison:
         """Write `rows()` to `path`."""
         write_csv(path, self.rows())
 
-    def plot(self, path: PathLike | None = None) -> Any:
+    def plot(self, path: PathLike | None = None) -> "Figure":
         """Return a figure of the curves against steps and seconds, and save it if asked."""
         figure, panels = new_figure(1, 2, sharey=True)
         lines = []

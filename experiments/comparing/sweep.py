@@ -2,10 +2,10 @@
 
 import importlib.util
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from ...core.archive import PathLike
@@ -14,6 +14,7 @@ from ..outputs import output_paths, write_csv
 from .curves import Contender, Curve, Fixed, Point
 from .results import Comparison, Run
 
+_Saved = TypeVar("_Saved")
 _FILES = ("settings.json", "runs", "curves.csv", "summary.csv", "curves.png")
 
 
@@ -87,13 +88,13 @@ def _run_path(folder: Path, run: Run) -> Path:
     return folder / "runs" / f"{quote(run[0], safe='')}-{run[1]}.json"
 
 
-def _read(path: Path, rebuild: Any) -> Any:
+def _read(path: Path, rebuild: Callable[[Any], _Saved]) -> _Saved:
     try:
         return rebuild(json.loads(path.read_bytes()))
     except (ValueError, LookupError, TypeError) as error:
         raise ValueError(f"{path} is damaged or is not eigenrl's: {error!r}") from error
 
 
-def _write(path: Path, value: Any) -> None:
+def _write(path: Path, value: object) -> None:
     with atomic_write(path) as file:
         file.write(json.dumps(value, indent=1).encode())

@@ -18,6 +18,7 @@ from ...envs.data.rollouts import collect
 from ...envs.models.mdp import TabularMDP
 from ...envs.registration import TWO_ROOMS
 from ...minimization import solve
+from ..evaluation import values_within
 from ..outputs import output_paths, write_csv
 from ..parallel import parallel_map
 from ..report import Row, print_report
@@ -64,13 +65,7 @@ def trial(
 
 def mean_return(mdp: TabularMDP, policy: IntArray, horizon: int = 100) -> float:
     """Return the expected discounted reward within `horizon` steps, averaged over all starts."""
-    pairs = np.arange(mdp.n_states) * mdp.n_actions + policy
-    moves = mdp.transitions[pairs]
-    rewards = mdp.rewards.ravel()[pairs]
-    values = np.zeros(mdp.n_states)
-    for _ in range(horizon):
-        values = rewards + GAMMA * (moves @ values)
-    return float(values.mean())
+    return float(values_within(mdp, horizon, policy, GAMMA).mean())
 
 
 def claims(summary: Sequence[Row], optima: Mapping[str, float]) -> list[Row]:

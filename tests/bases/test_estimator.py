@@ -53,3 +53,23 @@ def test_the_graphs_settings_can_be_searched():
     assert basis.graph == LandmarkGraph(4, 2)
     with pytest.raises(ValueError, match="graph is None"):
         LaplacianBasis().set_params(graph__n_landmarks=9)
+
+
+def test_a_frames_row_in_another_order_is_refused():
+    basis = RadialBasis(4).fit(FRAME)
+    np.testing.assert_array_equal(basis.transform(FRAME.iloc[0]), basis.transform([*CLOUD[0]]))
+    with pytest.raises(ValueError, match=r"fitted on \['x', 'y'\]"):
+        basis.transform(FRAME.iloc[0][["y", "x"]])
+
+
+def test_the_columns_of_next_observations_are_matched_by_name():
+    plain = LaplacianBasis(4).fit(CLOUD[:-1], next_observations=CLOUD[1:])
+    named = LaplacianBasis(4).fit(FRAME[:-1], next_observations=FRAME[1:][["y", "x"]])
+    np.testing.assert_allclose(named.eigenvalues_, plain.eigenvalues_, atol=1e-12)
+
+
+def test_a_frame_may_mix_flags_and_nullable_numbers():
+    mixed = FRAME.convert_dtypes().assign(on=CLOUD[:, 0] > 0)
+    plain = np.c_[CLOUD, CLOUD[:, 0] > 0]
+    expected = FourierBasis(4).fit_transform(plain)
+    np.testing.assert_allclose(FourierBasis(4).fit_transform(mixed), expected)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from eigenrl.core.checks import check_count, check_finite, check_fraction
+from eigenrl.core.checks import check_count, check_finite, check_fraction, check_positive
 from eigenrl.core.seeds import spawn_seeds
 
 
@@ -32,3 +32,9 @@ def test_spawned_seeds_are_repeatable_ints_far_from_each_other():
     assert seeds[:2] == spawn_seeds(0, 2)
     assert {type(seed) for seed in seeds} == {int}
     assert np.diff(sorted(seeds)).min() > 4096
+
+
+@pytest.mark.parametrize("value", [0, -1.5, np.nan, np.inf, "1", None, [1, 2]])
+def test_what_is_no_positive_number_is_refused_by_name(value):
+    with pytest.raises(ValueError, match=r"^width must be above 0"):
+        check_positive("width", value)

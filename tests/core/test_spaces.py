@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eigenrl.core.archive import open_archive, save_archive
-from eigenrl.core.spaces import ObservationCodec, space_from_state, space_to_state
+from eigenrl.core.saved_spaces import space_from_state, space_to_state
+from eigenrl.core.spaces import ObservationCodec
 
 sizes = st.integers(1, 3)
 shapes = st.lists(sizes, min_size=1, max_size=2).map(tuple)
@@ -156,3 +157,8 @@ def test_a_space_of_one_number_takes_it_bare():
     codec = ObservationCodec(spaces.Box(0, 9, (1,)))
     assert [codec.is_single(value) for value in (3, [3], [3, 4], [[3]])] == [1, 1, 0, 0]
     assert (codec.row(3).tolist(), codec.rows([3, 4]).tolist()) == ([3], [[3], [4]])
+
+
+def test_the_whole_result_of_reset_is_named():
+    with pytest.raises(ValueError, match="pass the observation alone"):
+        ObservationCodec(spaces.Box(0, 1, (2,))).is_single((np.zeros(2), {}))

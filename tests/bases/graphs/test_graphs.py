@@ -202,3 +202,20 @@ def test_builders_refuse_what_they_cannot_use():
         PrunedNeighborGraph(sigma=0)
     with pytest.raises(ValueError, match="above 16,384"):
         LandmarkGraph(10**6)
+
+
+def test_features_of_a_box_of_integers_do_not_leak_through_a_thin_wall():
+    rooms = gym.make("eigenrl/DirectedTwoRoom-v0", room_size=4)
+    cells = rooms.unwrapped.cells
+    numbered = collect(rooms, 3000)
+    space = spaces.Box(0, 20, (2,), np.int64)
+    placed = steps(cells[numbered.observations], cells[numbered.next_observations], space)
+    basis = LaplacianBasis(2).fit(placed)
+    expected = LaplacianBasis(2).fit(numbered).transform(np.arange(len(cells)))
+    np.testing.assert_allclose(abs(basis.transform(cells)), abs(expected), atol=1e-8)
+    np.testing.assert_allclose(basis.transform([3, 9]), basis.transform([3, 7]))
+
+
+def test_a_builders_class_is_not_taken_for_a_builder():
+    with pytest.raises(TypeError, match=r"such as LandmarkGraph\(\)"):
+        LaplacianBasis(graph=LandmarkGraph)

@@ -147,3 +147,10 @@ def test_the_value_of_a_umb_file_is_its_quotients(objective, value, capsys):
     assert abs(quotient.start @ solve(quotient, 1).values) == pytest.approx(value)
     assert main(line.split()) == 0
     assert ["value", str(value)] in [row.split() for row in capsys.readouterr().out.splitlines()]
+
+
+def test_an_error_in_the_users_module_gives_its_line(capsys):
+    Path("own_work.py").write_text("def make():\n    return None + 1\n")
+    message = error_of(capsys, "basis own_work:make")
+    assert "unsupported operand" in message
+    assert "line 2 of" in message

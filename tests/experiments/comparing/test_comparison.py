@@ -320,3 +320,8 @@ shared = Guess()
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         scripted(**arguments)
+
+
+def test_a_peer_that_is_no_algorithm_is_refused_at_once():
+    with pytest.raises(ValueError, match="such as 'PPO', not 'ppo'"):
+        Peer("ppo")
