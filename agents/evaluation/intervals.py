@@ -13,10 +13,15 @@ NEGLIGIBLE = 1e-3
 
 @dataclass(frozen=True)
 class ValueEstimate:
-    """A policy's expected discounted return, with a 95% interval from `low` to `high`.
+    """A policy's expected discounted return, with a 95% interval.
 
-    `coverage` is the share of the policy's steps, weighed by the discount, that the log supports.
     Where the log cannot bound the return, the interval is infinite and `value` is only a guess.
+
+    Args:
+        value: the estimate.
+        low: the interval's lower end.
+        high: its upper end.
+        coverage: the share of the policy's steps, weighed by the discount, that the log supports.
     """
 
     value: float
