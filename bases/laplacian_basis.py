@@ -113,7 +113,8 @@ class LaplacianBasis(BaseBasis):
         return basis
 
     def _adopt(self, graph: StateGraph, eigenvalues: FloatArray, features: FloatArray) -> None:
-        n, k = len(graph.extension.states), self.n_features
+        n = len(graph.extension.states)
+        k = self.n_features
         if (graph.weights.shape, eigenvalues.shape, features.shape) != ((n, n), (k,), (n, k)):
             raise ValueError(
                 f"weights of shape {graph.weights.shape} and eigenpairs of shapes "

@@ -1,5 +1,6 @@
 """The basis of agents with many states, in files of format 1."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -56,5 +57,6 @@ class PatchBasis(BaseBasis):
 
     def _restore(self, state: State, codec: ObservationCodec) -> None:
         self.lookup_ = Lookup.from_state(state, codec)
-        size, n = self.patch_size, len(self.lookup_.states)
-        self.vectors_ = check_finite("vectors", state["vectors"]).reshape(-(-n // size), size, size)
+        size = self.patch_size
+        count = math.ceil(len(self.lookup_.states) / size)
+        self.vectors_ = check_finite("vectors", state["vectors"]).reshape(count, size, size)

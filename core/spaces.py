@@ -59,17 +59,16 @@ class ObservationCodec:
 
     def is_single(self, observation: Any) -> bool:
         """Tell one observation from a batch of them."""
-        pair = type(observation) is tuple and len(observation) == 2
-        if pair and type(observation[1]) is dict and not isinstance(self.space, spaces.Tuple):
-            raise ValueError("this is reset's (observation, info); pass the observation alone")
-        if not self.nested or isinstance(observation, np.ndarray):
-            if self._shape == (1,):  # A space of one number takes it bare, and so a vector of them.
-                return np.shape(observation) in ((), (1,))
-            return np.ndim(observation) <= len(self._shape)
-        leaf = self._leaves[0]
-        if isinstance(observation, list) and not (observation and np.isscalar(observation[0])):
-            return False
-        return np.ndim(self._part(observation, leaf)) <= len(leaf.shape)
+        if not isinstance(observation, np.ndarray):
+            pair = type(observation) is tuple and len(observation) == 2
+            if pair and type(observation[1]) is dict and not isinstance(self.space, spaces.Tuple):
+                raise ValueError("this is reset's (observation, info); pass the observation alone")
+            if self.nested:
+                return self._is_single_nested(observation)
+            observation = np.asarray(observation)
+        if self._shape == (1,):  # A space of one number takes it bare, and so a vector of them.
+            return observation.shape in ((), (1,))
+        return bool(observation.ndim <= len(self._shape))
 
     def row(self, observation: Any) -> FloatArray:
         """Return one observation as a new array of shape (size,)."""
@@ -159,6 +158,12 @@ class ObservationCodec:
             keys *= high - low
             keys += rows[:, column].astype(np.int64) - low
         return keys
+
+    def _is_single_nested(self, observation: Any) -> bool:
+        leaf = self._leaves[0]
+        if isinstance(observation, list) and not (observation and np.isscalar(observation[0])):
+            return False
+        return np.ndim(self._part(observation, leaf)) <= len(leaf.shape)
 
     def _places(self) -> list[tuple[tuple[Any, ...], int]]:
         return [(leaf.path, index) for leaf in self._leaves for index in range(len(leaf.counts))]

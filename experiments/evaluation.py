@@ -67,7 +67,8 @@ class Episodes:
         envs = self._envs
         readers = [MaskReader(env) for env in envs]
         totals = [0.0] * len(seeds)
-        playing, masks = {}, {}
+        playing = {}
+        masks = {}
         for index, seed in enumerate(seeds):
             playing[index], info = envs[index].reset(seed=seed)
             masks[index] = readers[index](info)

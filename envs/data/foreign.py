@@ -31,7 +31,8 @@ def replay_buffer_columns(buffer: Any, scaled_actions: bool | None) -> Columns:
             return {key: read(part) for key, part in column.items()}
         return column[order].swapaxes(0, 1).reshape(-1, *column.shape[2:])
 
-    actions, space = read(buffer.actions), buffer.action_space
+    actions = read(buffer.actions)
+    space = buffer.action_space
     if isinstance(space, spaces.Box):
         actions = actions.reshape(-1, *space.shape)
         if _are_scaled(actions, space) if scaled_actions is None else scaled_actions:

@@ -133,8 +133,9 @@ def _reset(env: Any, seed: int | None) -> tuple[Any, Mapping[str, Any]]:
 
 
 def _collect_batched(stepper: Stepper, request: _Request) -> Transitions:
-    codec, n_envs, n_steps = stepper.codec, stepper.n_envs, request.n_steps
-    _check_size(codec, n_steps)
+    n_envs = stepper.n_envs
+    n_steps = request.n_steps
+    _check_size(stepper.codec, n_steps)
     action_codec = ObservationCodec(stepper.action_space, "action")
     act = _batched_actor(stepper, request)
     episodes_left = np.ceil((request.n_episodes - np.arange(n_envs)) / n_envs)
@@ -155,7 +156,7 @@ def _collect_batched(stepper: Stepper, request: _Request) -> Transitions:
         count += len(kept)
         since_end = 0 if len(ended) else since_end + 1
         if n_steps == math.inf:
-            _check_size(codec, count)
+            _check_size(stepper.codec, count)
             if since_end == MAX_EPISODE_STEPS:
                 raise _endless()
     return _copy_by_copy(batches, stepper)
