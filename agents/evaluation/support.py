@@ -9,6 +9,7 @@ from ...bases.products.factors import hinge_factors
 from ...core.arrays import FloatArray, IntArray
 from ..experience import Steps
 from ..models.regression import Selection, quadratic_terms, regress
+from ..states.whitening import whitening
 from .logs import number_rows
 
 _NEIGHBORS = 16  # More average out luck; fewer correct more of a model's own error.
@@ -52,7 +53,9 @@ class Support:
             terms = quadratic_terms(rows.shape[1])
             self._usual = regress(hinge_factors(rows), rows, steps.actions, terms, Selection())
             scatter = (steps.actions - self._usual(rows)).std(axis=0)
-            self._scatter = np.maximum(scatter, _LEAST_SCATTER * _spread(steps.actions))
+            # Where an action never varies, any other value is far away.
+            spread = steps.actions.std(axis=0) + 1e-6 * np.abs(steps.actions[0]) + 1e-12
+            self._scatter = np.maximum(scatter, _LEAST_SCATTER * spread)
         points = self._points(rows, steps.actions)
         self._tree = KDTree(points)
         self._twins = number_rows(np.hstack([rows, steps.actions]))[1]
@@ -81,16 +84,3 @@ class Support:
     def _points(self, rows: FloatArray, actions: FloatArray) -> FloatArray:
         unusual = (actions - self._usual(rows)) / self._scatter if self._usual else _APART * actions
         return np.hstack([(rows - self._mean) @ self._whitening, unusual])
-
-
-def whitening(rows: FloatArray, least_variance: float) -> FloatArray:
-    """Return the matrix that gives centred `rows` unit variance in every direction."""
-    spread = _spread(rows)
-    standard = (rows - rows.mean(axis=0)) / spread
-    variances, axes = np.linalg.eigh(standard.T @ standard / len(rows))
-    return np.asarray(axes / np.sqrt(np.maximum(variances, least_variance)) / spread[:, None])
-
-
-def _spread(rows: FloatArray) -> FloatArray:
-    """Return each column's deviation. Where one never varies, any other value is far away."""
-    return np.asarray(np.maximum(rows.std(axis=0), 1e-6 * np.abs(rows.mean(axis=0)) + 1e-12))

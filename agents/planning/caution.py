@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...bases.graphs.neighbor_graphs import unit_scale
 from ...core.arrays import FloatArray
 from ..actions import Actions, BoxActions, Chosen
 from ..experience import Steps
 from ..models.dynamics import Dynamics, fit_dynamics
+from ..states.whitening import whitening
 from ..task import Task
 from .cloning import clone_behaviour
 from .representation import Representation
@@ -35,25 +35,19 @@ class _Bounds(NamedTuple):
 def within_log(simulator: Simulator, steps: Steps) -> Simulator:
     """Return a simulator in which leaving the log risks its worst reward for ever, as in MOReL.
 
-    A state leaves it by Mahalanobis distance, since a controller ties the columns together and
-    each may be in range while their mix is unheard of. An action leaves it by being untried.
+    A state leaves it by Mahalanobis distance, and an action by being untried.
     """
-    centre, scale = steps.rows.mean(axis=0), unit_scale(steps.rows)
-    standard = (steps.rows - centre) * scale
-    variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
-    whitening = scale[:, None] * axes / np.sqrt(variances + _LEAST_VARIANCE)
-
-    distances = np.linalg.norm((steps.rows - centre) @ whitening, axis=1)
-    whitening /= np.quantile(distances, _USUAL) or 1.0
+    centre, axes = steps.rows.mean(axis=0), whitening(steps.rows, _LEAST_VARIANCE)
+    axes /= np.quantile(np.linalg.norm((steps.rows - centre) @ axes, axis=1), _USUAL) or 1.0
     tried = np.unique(steps.actions, axis=0)
-    hazard = partial(_hazard, centre, whitening, simulator.dynamics.actions, tried)
+    hazard = partial(_hazard, centre, axes, simulator.dynamics.actions, tried)
     worst = steps.rewards[~steps.terminated].min(initial=np.inf) / (1 - simulator.gamma)
     return replace(simulator, loss=min(simulator.loss, worst), hazard=hazard)
 
 
 def _hazard(
     centre: FloatArray,
-    whitening: FloatArray,
+    axes: FloatArray,
     kind: Actions,
     tried: Chosen,
     rows: FloatArray,
@@ -64,7 +58,7 @@ def _hazard(
         untried = np.abs(beyond) @ (1 / (kind.radius + 1e-300))
     else:
         untried = ~np.isin(actions, tried)
-    distances = np.linalg.norm((rows - centre) @ whitening, axis=1)
+    distances = np.linalg.norm((rows - centre) @ axes, axis=1)
     return np.asarray(np.maximum(distances - 1, 0) ** 2 + untried**2)
 
 

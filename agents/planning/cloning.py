@@ -1,36 +1,48 @@
 """Behaviour cloning: the rule behind a log, and how the log's actions deviate from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import combinations
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
 
-from ...bases.graphs.neighbor_graphs import unit_scale
-from ...bases.products.factors import hinge_factors
-from ...bases.products.terms import Factors, Products, single_factors, with_switches
-from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...bases.products.terms import Products, single_factors, with_hinges
+from ...core.arrays import BoolArray, FloatArray
 from ..actions import Actions, BoxActions, Chosen
 from ..experience import Steps
-from ..models.logistic import softmax_regression
-from ..models.regression import Regression, Selection, quadratic_terms, regress
-from ..states.walls import nearest
+from ..models.regression import Regression
+from ..states.whitening import whitening
 from .representation import Function, Representation
 from .simulator import Policy
 
 _MAX_SAMPLE, _MAX_OUTPUTS = 8000, 200_000  # Steps, and steps times actions.
-# More rounds fit a classifier closer to the log, but its products then run wild just beyond it.
-_TERMS = Selection(rounds=1, penalty=10.0, limit=16)
-_BOX_TERMS = Selection(limit=120, precision=0.005)
-_MAX_WEIGHTS = 600
-# Rounds of growing terms in each refit. Outliers are found before the fit can bend to them.
-_ROUNDS = [0, 0, 1, 1] + [2] * 6
-_RECURRING = 0.05  # An action that this share of the steps took exactly is a mode of the rule.
-_NEIGHBORS = 6
+_HINGES = 24  # More fit finer rules, and take longer.
+_DECAY = 3.0  # Of the hinges' weights. Less gives sharper jumps, and fits more of the chance.
+_LINEAR_DECAY = 1e-3
+_WORTH = 0.7  # The log-likelihood that the hinges must gain for each of their weights.
+_LEAST_VARIANCE = 1e-3  # Of a direction in standardized columns.
+_ITERATIONS = 2000
+_SLIP = 0.02  # Of the actions' deviation: errors within it count by their squares.
+_SHARPNESS = 3.0  # The log-odds for each unit of output.
+_RANDOM = 0.05  # The share of finite actions that are taken to be drawn at random.
 _USUAL = 0.995  # The log's deviations are taken to range up to this quantile,
 _LEEWAY = 1.5  # and the model is trusted this many times as far.
 _LEAST_RADII, _LEAST_LOG_ODDS = 0.05, 2.0  # It is always trusted this far.
 RULED = 0.6  # A log has a rule if this share of its actions are the clone's,
 _ALIKE_RADII = 0.4  # or in a box this near to it.
+
+_Loss: TypeAlias = Callable[[FloatArray], tuple[float, FloatArray]]
+"""Gives the outputs at the logged steps their negative log-likelihood, and its gradient."""
+
+
+class _Network(NamedTuple):
+    """The function `[points, max(points @ planes, 0)] @ weights`, and its penalized loss."""
+
+    planes: FloatArray
+    weights: FloatArray
+    loss: float = np.inf
 
 
 @dataclass(frozen=True)
@@ -73,24 +85,40 @@ class Behaviour:
 
 
 def clone_behaviour(steps: Steps, actions: Actions, representation: Representation) -> Behaviour:
-    """Fit the logged actions on hinges and switches, since people's rules have thresholds."""
+    """Fit the logged actions on hinges at any angle, since people's rules compare sums."""
     most = min(_MAX_SAMPLE, _MAX_OUTPUTS // actions.width)
     steps = steps.select(slice(None, None, -(-len(steps.rows) // most)))
-    factors = hinge_factors(steps.rows, len(representation.eigenvalues))
-    inputs = representation.inputs(steps.rows)
+    factors, size = representation.factors, steps.rows.shape[1]
+    centre, scale = factors.centre[:size], factors.scale[:size]
+    standard = (steps.rows - centre) * scale
+    axes = whitening(standard, _LEAST_VARIANCE)
+    points = np.column_stack([np.ones(len(standard)), standard @ axes])
     if isinstance(actions, BoxActions):
-        points = (steps.rows - steps.rows.mean(axis=0)) * unit_scale(steps.rows)
-        neighbors = nearest(points, points, _NEIGHBORS)[1]
-        factors = _with_jumps(factors, steps, actions, neighbors)
+        offset, unit = np.median(steps.actions, axis=0), steps.actions.std(axis=0)
+        loss = _censored_loss(steps.actions, actions, offset, unit)
+        planes, weights, _ = _select(points, loss, loss, actions.width)
         least, alike = _LEAST_RADII, _ALIKE_RADII
-        regression = _robust_regression(factors, inputs, steps, actions, neighbors)
     else:
-        regression = _classifier(factors, inputs, steps)
+        # An untried action stays below the mean of the others, and so is never the best.
+        tried = np.isin(actions.probes, steps.actions)
+        offset, unit = np.where(tried, 0, -2 * _LEAST_LOG_ODDS), _SHARPNESS * tried
+        convex, loss = (
+            _choice_loss(steps.actions, steps.offered & tried, share) for share in (1e-9, _RANDOM)
+        )
+        planes, weights, _ = _select(points, convex, loss, actions.width)
+        weights = weights - weights[:, tried].mean(axis=1, keepdims=True)
         least, alike = _LEAST_LOG_ODDS, 0.0
-    outputs = regression(inputs)
+    weights[1 : 1 + size] = axes @ weights[1 : 1 + size]
+    normals = (axes @ planes[1:]).T * scale
+    hinged = with_hinges(factors, normals, normals @ centre - planes[0])
+    terms = single_factors(len(hinged.columns))
+    products = Products(hinged, np.r_[terms[: 1 + size], terms[len(factors.columns) :]])
+    regression = Regression(products, weights.astype(np.float32), offset, unit)
+    clone = Function(replace(representation, factors=hinged), regression)
+    outputs = clone(steps.rows)
     deviations = _deviations(actions, outputs, steps.actions, steps.offered)
     return Behaviour(
-        Function(replace(representation, factors=factors), regression),
+        clone,
         actions,
         steps.actions - actions.choose(outputs, steps.offered),
         max(_LEEWAY * float(np.quantile(deviations, _USUAL)), least),
@@ -109,90 +137,77 @@ def _deviations(
     return np.asarray(outputs[every, usual] - outputs[every, taken])
 
 
-def _with_jumps(
-    factors: Factors, steps: Steps, actions: BoxActions, neighbors: IntArray
-) -> Factors:
-    """Add switches at the planes where the rule may jump, which hinges could only blur."""
-    size = steps.rows.shape[1]
-    centre, scale = factors.centre[:size], factors.scale[:size]
-    points = (steps.rows - centre) * scale
-    features = np.column_stack([np.ones(len(points)), points])
-    planes = np.array(
-        [
-            *(plane for taken in steps.actions.T for plane in _between_modes(features, taken)),
-            *_across_columns(points, steps.actions / (actions.radius + 1e-300), neighbors),
-        ]
-    )
-    planes /= (features @ planes.T).std(axis=0)[:, None] + 1e-12
-    normals = planes[:, 1:] * scale
-    return with_switches(factors, normals, normals @ centre - planes[:, 0])
+def _censored_loss(
+    taken: FloatArray, box: BoxActions, offset: FloatArray, unit: FloatArray
+) -> _Loss:
+    """Return that of Laplace's distribution, whose median random actions do not bend.
+
+    A saturated action only says that the rule asked for at least as much. Aiming past the bound
+    keeps off exactly off.
+    """
+    sides = np.sign((taken >= box.high) * 1.0 - (taken <= box.low))
+    targets = (taken - offset) / np.where(unit > 0, unit, 1) + 3 * _SLIP * sides
+
+    def loss(outputs: FloatArray) -> tuple[float, FloatArray]:
+        errors = outputs - targets
+        errors *= errors * sides <= 0
+        lengths = np.sqrt(errors**2 + _SLIP**2)
+        spreads = lengths.mean(axis=0)
+        return len(errors) * np.log(spreads / _SLIP).sum(), errors / (lengths * spreads)
+
+    return loss
 
 
-def _between_modes(features: FloatArray, taken: FloatArray) -> list[FloatArray]:
-    """Return the weights of the planes that part a rule's modes, such as off, on and in between."""
-    _, kinds, counts = np.unique(taken, return_inverse=True, return_counts=True)
-    recurs = counts[kinds] > _RECURRING * len(taken)
-    modes, labels = np.unique(np.where(recurs, kinds, -1), return_inverse=True)
-    weights, _ = softmax_regression(features, labels, np.ones((1, len(modes)), bool))
-    return [one - other for one, other in combinations(weights.T, 2)]
+def _choice_loss(taken: Chosen, offered: BoolArray, share: float) -> _Loss:
+    """Return the cross-entropy, if a `share` of the actions were drawn at random from the offered."""
+    flags = taken[:, None] == np.arange(offered.shape[1])
+    barred, by_chance = np.where(offered, 0, -np.inf), share / offered.sum(axis=1)
+
+    def loss(outputs: FloatArray) -> tuple[float, FloatArray]:
+        chances = softmax(_SHARPNESS * outputs + barred, axis=1)
+        ruled = (1 - share) * chances[flags]
+        total = ruled + by_chance
+        return -np.log(total).sum(), _SHARPNESS * (chances - flags) * (ruled / total)[:, None]
+
+    return loss
 
 
-def _across_columns(points: FloatArray, taken: FloatArray, others: IntArray) -> FloatArray:
-    """Return a plane across each column, at the level where neighbours' actions differ most."""
-    changes = np.abs(taken[others] - taken[:, None]).max(axis=2).ravel()
-    levels = []
-    for column in points.T:
-        pairs = np.sort([column.repeat(others.shape[1]), column[others].ravel()], axis=0)
-        order = np.argsort(pairs, axis=None, kind="stable")
-        # A sweep along the column, in which a pair counts from its lower end to its upper one.
-        signs = np.where(order < len(changes), 1, -1)
-        excess = np.cumsum(signs * (changes - changes.mean())[order % len(changes)])
-        ends = pairs.ravel()[order]
-        scores = np.where(np.diff(ends) > 0, (excess / np.sqrt(np.cumsum(signs) + 1))[:-1], -np.inf)
-        levels.append(ends[scores.argmax() :][:2].mean())
-    return np.column_stack([np.negative(levels), np.eye(len(levels))])
+def _select(points: FloatArray, convex: _Loss, loss: _Loss, width: int) -> _Network:
+    """Return the linear rule, unless hinges fit the actions far better."""
+    size, rng = points.shape[1], np.random.default_rng(0)
+    # A robust loss would give up on a rare action, if it did not begin where a convex one ends.
+    start = _train(_Network(np.zeros((size, 0)), np.zeros((size, width))), points, convex)
+    linear = _train(start, points, loss)
+    planes = rng.normal(0, size**-0.5, (size, _HINGES))
+    weights = np.r_[np.zeros((size, width)), rng.normal(0, 0.1, (_HINGES, width))]
+    hinged = _train(_Network(planes, weights), points, loss)
+    return hinged if linear.loss - hinged.loss > _WORTH * _HINGES * (size + width) else linear
 
 
-def _robust_regression(
-    factors: Factors, inputs: FloatArray, steps: Steps, actions: BoxActions, neighbors: IntArray
-) -> Regression:
-    """Fit by iteratively reweighted least squares, so that random actions do not bend the rule."""
-    taken, width = steps.actions, 2 * actions.radius + 1e-300
-    switches = single_factors(len(factors.columns))[factors.columns >= inputs.shape[1]]
-    terms = np.r_[quadratic_terms(steps.rows.shape[1]), switches]
-    # An action that is like its neighbours' is no outlier, however poorly it is fitted so far.
-    around = np.median(taken[neighbors[:, 1 - _NEIGHBORS :]], axis=1)
-    oddness = (np.abs(taken - around) / width).max(axis=1)
-    targets, trust = taken, None
-    for rounds in _ROUNDS:
-        fit = regress(factors, inputs, targets, terms, _BOX_TERMS._replace(rounds=rounds), trust)
-        outputs, terms = fit(inputs), np.r_[terms, fit.products.terms]
-        errors = (np.abs(taken - actions.choose(outputs)) / width).max(axis=1)
-        usual = np.quantile(errors, 0.7)
-        trust = 1 / (1 + (np.minimum(errors, oddness) / (3 * usual + 0.01)) ** 2)
-        # A saturated action only says that the rule asked for at least as much. Aiming past the
-        # bound keeps off exactly off.
-        margin = (usual + 1e-3) * width
-        targets = np.where(taken <= actions.low, np.minimum(outputs, taken - margin), taken)
-        targets = np.where(taken >= actions.high, np.maximum(outputs, taken + margin), targets)
-    return fit
+def _train(start: _Network, points: FloatArray, loss: _Loss) -> _Network:
+    """Go on from `start` by L-BFGS, for `points` that begin with a 1."""
+    size, count = start.planes.shape
 
+    def pack(planes: FloatArray, weights: FloatArray) -> FloatArray:
+        return np.concatenate([planes.ravel(), weights.ravel()])
 
-def _classifier(factors: Factors, inputs: FloatArray, steps: Steps) -> Regression:
-    """Return the linear rule, unless products of hinges fit the actions far better."""
-    size, width = steps.rows.shape[1], steps.offered.shape[1]
-    tried, labels = np.unique(steps.actions, return_inverse=True)
-    flags = np.eye(len(tried))[labels]
-    chosen = regress(factors, inputs, flags, quadratic_terms(size), _TERMS)
-    order = np.argsort(-np.abs(chosen.weights).max(axis=1))[: _MAX_WEIGHTS // len(tried)]
-    linear, fits = single_factors(1 + size), []
-    for terms in linear, np.unique(np.r_[linear, chosen.products.terms[order]], axis=0):
-        products = Products(factors, terms)
-        found, loss = softmax_regression(products.features(inputs), labels, steps.offered[:, tried])
-        fits.append((loss + 2 * found.size, products, found))  # Akaike's criterion, doubled.
-    _, products, found = min(fits, key=lambda fit: fit[0])
-    # An untried action stays below the mean of the others, and so is never the best.
-    weights = np.zeros((len(products), width), np.float32)
-    weights[:, tried] = found - found.mean(axis=1, keepdims=True)
-    offset = np.where(np.isin(range(width), tried), 0.0, -2 * _LEAST_LOG_ODDS)
-    return Regression(products, weights, offset, np.ones(width))
+    def unpack(flat: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return flat[: size * count].reshape(size, count), flat[size * count :].reshape(
+            size + count, -1
+        )
+
+    decays = np.full(start.planes.size + start.weights.size, _DECAY)
+    of_planes, of_weights = unpack(decays)
+    of_planes[0] = of_weights[:size] = _LINEAR_DECAY
+
+    def objective(flat: FloatArray) -> tuple[float, FloatArray]:
+        planes, weights = unpack(flat)
+        hinges = np.maximum(points @ planes, 0)
+        value, slopes = loss(points @ weights[:size] + hinges @ weights[size:])
+        back = (slopes @ weights[size:].T) * (hinges > 0)
+        gradient = pack(points.T @ back, np.r_[points.T @ slopes, hinges.T @ slopes])
+        return value + decays @ flat**2 / 2, gradient + decays * flat
+
+    options = {"maxiter": _ITERATIONS, "ftol": 1e-7}
+    found = minimize(objective, pack(*start[:2]), jac=True, method="L-BFGS-B", options=options)
+    return _Network(*unpack(found.x), found.fun)

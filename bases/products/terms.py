@@ -71,26 +71,26 @@ class Products:
         return _evaluate(rows, weights, *self._arguments).T
 
 
-def with_switches(factors: Factors, normals: FloatArray, thresholds: FloatArray) -> Factors:
-    """Add two factors for each plane, which are 1 on either side of it and 0 on the other.
+def with_hinges(factors: Factors, normals: FloatArray, thresholds: FloatArray) -> Factors:
+    """Add a factor max(row @ normal - threshold, 0) for each of some planes.
 
     Args:
-        factors: some that have no switches yet.
-        normals: (switches, k) the planes' normals, such that `row @ normal` varies by about 1.
-        thresholds: (switches,) the value of that product on each plane.
+        factors: some that have no planes yet.
+        normals: (planes, k) weights of a row's first k numbers.
+        thresholds: (planes,) the value of that sum on each plane.
     """
     count = len(normals)
-    # Magnified so, a column is clipped almost everywhere, and a line in it is a step.
-    lines = np.tile(np.array([[0.5, 0.5 / _FAR], [0.5, -0.5 / _FAR]], np.float32), (count, 1))
-    straight = (0, 2 * count), (0, 0)
+    added = (0, count), (0, 0)
+    bends = np.pad(factors.bends, added)
+    bends[len(factors.bends) :, 0] = 1
     return Factors(
         np.r_[factors.centre, thresholds],
-        np.r_[factors.scale, np.full(count, _FAR**3)],
-        np.r_[factors.columns, len(factors.centre) + np.arange(count).repeat(2)],
-        np.r_[factors.lines, lines],
-        np.pad(factors.knots, straight),
-        np.pad(factors.bends, straight),
-        np.pad(factors.curved, straight[0], constant_values=True),
+        np.r_[factors.scale, np.ones(count)],
+        np.r_[factors.columns, len(factors.centre) + np.arange(count)],
+        np.pad(factors.lines, added),
+        np.pad(factors.knots, added),
+        bends,
+        np.pad(factors.curved, added[0], constant_values=True),
         normals,
     )
 

@@ -60,6 +60,13 @@ def test_a_rule_over_a_box_is_recovered_with_its_jumps(rule, noise):
     assert behaviour.has_rule
 
 
+def test_a_rule_that_clips_a_sum_within_another_is_recovered():
+    def rule(x, y):
+        return np.clip(5 + 4 * (np.clip(x + y - 10, -2, 2) - 0.4 * (y - 5)), 0, 10)
+
+    assert np.quantile(cloned(rule, box(0, 10, 1), 0.0, n=500)[1], 0.97) < 0.1
+
+
 def test_off_is_exactly_off():
     misses = cloned(lambda x, y: np.where(x + y < 7, 10 - x - y, 0), box(0, 10, 1), 0.1)[1]
     assert np.mean(misses == 0) > 0.73  # The rule is off on 1 - 7 * 7 / 200 = 0.755 of the plane.

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eigenrl.bases.products.factors import hinge_factors, laplacian_factors
-from eigenrl.bases.products.terms import DEGREE, Products, single_factors, with_switches
+from eigenrl.bases.products.terms import DEGREE, Products, single_factors, with_hinges
 
 
 def factor_values(factors, rows):
@@ -48,9 +48,8 @@ def test_a_columns_eigenvector_is_linear_between_levels_and_flat_beyond():
     assert features[:, 2] == pytest.approx([3, 3, 1, -1, 2, 2], abs=1e-4)
 
 
-def test_a_switch_is_one_on_its_side_of_a_plane():
+def test_a_hinge_rises_on_one_side_of_its_plane():
     rows = np.random.default_rng(0).normal(size=(50, 2))
-    factors = with_switches(hinge_factors(rows), np.array([[1.0, -1.0]]), np.array([0.3]))
-    features = Products(factors, single_factors(len(factors.columns))[-2:]).features(rows)
-    above = rows[:, 0] - rows[:, 1] > 0.3
-    np.testing.assert_allclose(features, np.c_[above, ~above], atol=1e-6)
+    factors = with_hinges(hinge_factors(rows), np.array([[1.0, -1.0]]), np.array([0.3]))
+    features = Products(factors, single_factors(len(factors.columns))[-1:]).features(rows)
+    np.testing.assert_allclose(features[:, 0], np.maximum(rows @ [1, -1] - 0.3, 0), atol=1e-6)
