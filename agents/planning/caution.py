@@ -15,14 +15,15 @@ from ..states.whitening import whitening
 from ..task import Task
 from .cloning import clone_behaviour
 from .representation import Representation
-from .simulator import Policy, Simulator
-from .trials import Judge, Trial
+from .simulator import Policy, Rollouts, Simulator
+from .trials import MAX_HORIZON, Judge, Trial
 
 _UNSUPPORTED = 0.02  # The share of a policy's steps that may lie beyond the log's actions.
 # Stricter tests give up small gains, and looser ones follow the model's errors.
 _STANDARD_ERRORS = 2.0
 _LEAST_GAIN = 0.01
 _FINALISTS = 6
+_STRETCHES = 256  # Of the log, on which the model's returns are checked.
 _USUAL = 0.999  # States are trusted as far from the mean as this quantile of the logged ones.
 _LEAST_VARIANCE = 1e-3  # Of a direction in standardized columns, so that rounding is no distance.
 
@@ -66,7 +67,8 @@ class Caution:
     """Safe policy improvement: keep to a clone of the log, unless another is shown to be better.
 
     That policy must stay within the log's range of actions. Its gain over the logged behaviour, in
-    the least favourable of the models of the whole log and of each half, must exceed the clone's.
+    the least favourable of the models of the whole log and of each half, must exceed the clone's
+    by more than the model misses the log's own returns.
 
     Args:
         task: the problem.
@@ -100,6 +102,8 @@ class Caution:
             models.append(replace(dynamics, seen=whole.seen))
         policies = [trial.policy for trial in finalists]
         bounds = np.min([self._gains(policies, dynamics).low for dynamics in models], axis=0)
+        if self._behaviour.has_rule:
+            bounds[0] += self._model_error()
         return finalists[int(bounds.argmax())]
 
     def vouches_for(self, policy: Policy) -> bool:
@@ -111,13 +115,36 @@ class Caution:
     def _gains(self, policies: Sequence[Policy], dynamics: Dynamics) -> _Bounds:
         """Return how much more each policy earns in a model than the logged behaviour does."""
         judge = Judge(replace(self._simulator, dynamics=dynamics), self._steps, self._rng)
-        (logged,) = judge.trials(
-            [self.clone],
-            lambda rows, _: self._behaviour.imitate(rows, dynamics.offered(rows), self._rng),
-        )
+        (logged,) = judge.trials([self.clone], partial(self._imitate, dynamics))
         gains = np.array([judge.trial(policy).returns - logged.returns for policy in policies])
         doubts = _STANDARD_ERRORS * gains.std(axis=1) / np.sqrt(gains.shape[1])
         return _Bounds(gains.mean(axis=1) - doubts, gains.mean(axis=1) + doubts)
+
+    def _model_error(self) -> float:
+        """Return by how much the logged behaviour's score in the model surely misses the real one."""
+        steps, dynamics, rng = self._steps, self._simulator.dynamics, self._rng
+        gamma = Judge(self._simulator, steps, rng).simulator.gamma
+        episodes = np.split(np.arange(len(steps.rows)), steps.firsts()[1:])
+        stretches = [
+            own[i : i + MAX_HORIZON]
+            for own in episodes[:_STRETCHES]
+            for i in range(0, len(own), MAX_HORIZON)
+        ][:_STRETCHES]
+        real = [steps.rewards[own] @ gamma ** np.arange(len(own)) for own in stretches]
+        starts, path = steps.rows[[own[0] for own in stretches]], list[Rollouts]()
+        draws = rng.random((MAX_HORIZON, len(starts)))
+        path.append(
+            Simulator(dynamics, gamma).run(starts, partial(self._imitate, dynamics), draws, path)
+        )
+        # Where the log was cut short, so is the model's run.
+        ends = [
+            -1 if steps.terminated[own[-1]] else min(len(own), len(path) - 1) for own in stretches
+        ]
+        misses = np.array([path[end].returns[i] for i, end in enumerate(ends)]) - real
+        return max(abs(misses.mean()) - _STANDARD_ERRORS * misses.std() / len(misses) ** 0.5, 0)
+
+    def _imitate(self, dynamics: Dynamics, rows: FloatArray, _: int) -> Chosen:
+        return self._behaviour.imitate(rows, dynamics.offered(rows), self._rng)
 
     def _is_supported(self, trial: Trial) -> bool:
         offered = self._simulator.dynamics.offered(trial.states)

@@ -159,7 +159,7 @@ def _censored_loss(
 
 
 def _choice_loss(taken: Chosen, offered: BoolArray, share: float) -> _Loss:
-    """Return the cross-entropy, if a `share` of the actions were drawn at random from the offered."""
+    """Return the cross-entropy, if a `share` of the actions were drawn at random."""
     flags = taken[:, None] == np.arange(offered.shape[1])
     barred, by_chance = np.where(offered, 0, -np.inf), share / offered.sum(axis=1)
 
