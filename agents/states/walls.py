@@ -19,6 +19,8 @@ _EXTENT = 4.0  # How far from a stopped step a wall may reach, in steps or in la
 _BEHIND = 2.0  # Spacings. A wall this far behind a landmark may still cut through its cell.
 _MARGIN = 0.7  # Spacings by which a crossing must be nearer than a stop. It seals the corners.
 _LEAKY = 0.7  # Passes for each stop, from which the stops are taken for chance.
+_LEAKY_CELLS = 0.2  # Beside real walls, about a tenth of the cells with a stop have more passes.
+_BEYOND_LUCK = 5  # Stops. More miss a real wall among chance stops; fewer make up walls.
 _NEIGHBORS, _SPREADS = 8, 5
 _MAX_PLANES = 48
 _SLACK = 1e-6
@@ -109,7 +111,9 @@ def _are_sure(steps: Attempts, stops: IntArray, n: int) -> BoolArray:
     passes, holds = (
         np.bincount(steps.cells, flags, n)[steps.cells[stops]] for flags in (passed, steps.stopped)
     )
-    return np.asarray((passes <= holds) & (passes.sum() <= _LEAKY * holds.sum()))
+    # Where many cells show their stops to be chance, the others may only have been unlucky.
+    needed = 2 * passes + _BEYOND_LUCK if np.mean(passes > holds) > _LEAKY_CELLS else passes
+    return np.asarray((holds >= needed) & (passes.sum() <= _LEAKY * holds.sum()))
 
 
 def _contacts(steps: Attempts) -> FloatArray:

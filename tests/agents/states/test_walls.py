@@ -20,3 +20,18 @@ def test_a_one_way_wall_is_found_with_its_door():
     assert (rightwards[17:] == np.inf).all()
     assert (walls[:, :, 0] == -np.inf).all()
     assert (walls[:, :, 1, 1] == np.inf).all()
+
+
+def test_moves_that_fail_by_chance_make_no_wall_beside_a_real_one():
+    """A queue grows on 7 steps in 10, and mostly stands at its limit of 7."""
+    rng = np.random.default_rng(0)
+    cells = np.r_[np.arange(70).repeat(3), np.arange(70, 80).repeat(40)]
+    landmarks = np.indices((8, 10)).reshape(2, -1).T.astype(float)
+    starts = landmarks[cells]
+    held = (rng.random(len(cells)) > 0.7) | (starts[:, 0] == 7)
+    stopped = np.c_[held, np.zeros_like(held)]
+    steps = Attempts(
+        starts, starts + np.outer(~held, [1, 0]), starts + np.r_[0.7, 0], stopped, cells
+    )
+    walls = find_walls(steps, landmarks, 1.0)[:, 1, 0]
+    assert walls.min() == pytest.approx(7, abs=0.01)
