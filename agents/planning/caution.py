@@ -121,27 +121,22 @@ class Caution:
         return _Bounds(gains.mean(axis=1) - doubts, gains.mean(axis=1) + doubts)
 
     def _model_error(self) -> float:
-        """Return by how much the logged behaviour's score in the model surely misses the real one."""
-        steps, dynamics, rng = self._steps, self._simulator.dynamics, self._rng
-        gamma = Judge(self._simulator, steps, rng).simulator.gamma
-        episodes = np.split(np.arange(len(steps.rows)), steps.firsts()[1:])
-        stretches = [
-            own[i : i + MAX_HORIZON]
-            for own in episodes[:_STRETCHES]
-            for i in range(0, len(own), MAX_HORIZON)
-        ][:_STRETCHES]
-        real = [steps.rewards[own] @ gamma ** np.arange(len(own)) for own in stretches]
-        starts, path = steps.rows[[own[0] for own in stretches]], list[Rollouts]()
-        draws = rng.random((MAX_HORIZON, len(starts)))
-        path.append(
-            Simulator(dynamics, gamma).run(starts, partial(self._imitate, dynamics), draws, path)
-        )
-        # Where the log was cut short, so is the model's run.
-        ends = [
-            -1 if steps.terminated[own[-1]] else min(len(own), len(path) - 1) for own in stretches
-        ]
-        misses = np.array([path[end].returns[i] for i, end in enumerate(ends)]) - real
-        return max(abs(misses.mean()) - _STANDARD_ERRORS * misses.std() / len(misses) ** 0.5, 0)
+        """Return by how much the model surely misses the scores of the log's own episodes."""
+        steps, dynamics = self._steps, self._simulator.dynamics
+        gamma = Judge(self._simulator, steps, self._rng).simulator.gamma
+        cuts = np.union1d(steps.firsts(), np.arange(0, len(steps.rows), MAX_HORIZON))
+        stretches = np.split(np.arange(len(steps.rows)), cuts[1:])[:_STRETCHES]
+        starts = steps.rows[cuts[:_STRETCHES]]
+        path: list[Rollouts] = []
+        draws = self._rng.random((MAX_HORIZON, len(starts)))
+        last = Simulator(dynamics, gamma).run(starts, partial(self._imitate, dynamics), draws, path)
+        misses = np.empty(len(starts))
+        for run, own in enumerate(stretches):
+            # Where the log was cut short, so is the model's run.
+            end = last if steps.terminated[own[-1]] or len(own) >= len(path) else path[len(own)]
+            misses[run] = end.returns[run] - steps.rewards[own] @ gamma ** np.arange(len(own))
+        doubt = _STANDARD_ERRORS * misses.std() / np.sqrt(len(misses))
+        return float(max(abs(misses.mean()) - doubt, 0))
 
     def _imitate(self, dynamics: Dynamics, rows: FloatArray, _: int) -> Chosen:
         return self._behaviour.imitate(rows, dynamics.offered(rows), self._rng)

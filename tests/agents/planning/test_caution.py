@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from agent_envs import as_steps, box
+from agent_envs import Task, as_steps, box
 from gymnasium.spaces import Discrete
+from gymnasium.wrappers import TimeLimit
 
-from eigenrl import LSPI, RPI, Transitions
+from eigenrl import LSPI, RPI, Transitions, collect
 from eigenrl.agents.inputs import NoEnv
 from eigenrl.agents.models.dynamics import fit_dynamics
 from eigenrl.agents.planning.caution import within_log
@@ -25,6 +26,24 @@ def test_states_in_range_but_off_the_log_and_untried_actions_are_hazards():
     places = np.array([[0.5, 0.5], [0.5, -0.5], [0.5, 0.5]])
     assert simulator.hazard(places, np.array([1, 1, 2])).clip(0, 1).tolist() == [0, 1, 1]
     assert simulator.loss == pytest.approx(10 * steps.rewards.min())
+
+
+def test_a_gain_that_is_less_than_the_models_error_is_not_followed(monkeypatch):
+    def overrating(task, steps, rng):
+        return fit_dynamics(task, steps._replace(rewards=steps.rewards + 1), rng)
+
+    def move(place, action, rng):
+        return rng.uniform(0, 1, 1), 0.5 * action, False
+
+    env, rng = (
+        TimeLimit(Task(box(0, 1, 1), Discrete(2), lambda rng: rng.random(1), move), 10),
+        np.random.default_rng(0),
+    )
+    log = collect(env, 300, lambda place: int(rng.random() < 0.1))
+    assert RPI.from_data(log, gamma=0.5).predict([0.5])[0] == 1
+    for module in "loop", "planning.caution":
+        monkeypatch.setattr(f"eigenrl.agents.{module}.fit_dynamics", overrating)
+    assert RPI.from_data(log, gamma=0.5).predict([0.5])[0] == 0
 
 
 def test_a_rare_action_needs_more_than_luck_to_replace_the_usual_one():
