@@ -174,10 +174,11 @@ def _choice_loss(taken: Chosen, offered: BoolArray, share: float) -> _Loss:
 
 def _select(points: FloatArray, convex: _Loss, loss: _Loss, width: int) -> _Network:
     """Return the linear rule, unless hinges fit the actions far better."""
-    size, rng = points.shape[1], np.random.default_rng(0)
+    size = points.shape[1]
     # A robust loss would give up on a rare action, if it did not begin where a convex one ends.
     start = _train(_Network(np.zeros((size, 0)), np.zeros((size, width))), points, convex)
     linear = _train(start, points, loss)
+    rng = np.random.default_rng(0)
     planes = rng.normal(0, size**-0.5, (size, _HINGES))
     weights = np.r_[np.zeros((size, width)), rng.normal(0, 0.1, (_HINGES, width))]
     hinged = _train(_Network(planes, weights), points, loss)
@@ -208,6 +209,8 @@ def _train(start: _Network, points: FloatArray, loss: _Loss) -> _Network:
         gradient = pack(points.T @ back, np.r_[points.T @ slopes, hinges.T @ slopes])
         return value + decays @ flat**2 / 2, gradient + decays * flat
 
-    options = {"maxiter": _ITERATIONS, "ftol": 1e-7}
-    found = minimize(objective, pack(*start[:2]), jac=True, method="L-BFGS-B", options=options)
+    flat = pack(start.planes, start.weights)
+    found = minimize(
+        objective, flat, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS, "ftol": 1e-7}
+    )
     return _Network(*unpack(found.x), found.fun)
