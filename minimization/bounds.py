@@ -4,10 +4,10 @@ import numpy as np
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..envs.models.mdp import TabularMDP
-from .solvers.discounted import optimum
+from .solvers.planning import optimum
+from .solvers.precision import action_advantages
 from .solvers.rows import model_rows
 from .solvers.solving import policy_values, solve
-from .solvers.sweeps import action_advantages
 
 
 def residual_bound(

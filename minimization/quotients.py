@@ -4,9 +4,10 @@ import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
 from ..envs.models.canonical import Matrix, compact_matrix
+from ..envs.models.kernels import Indices, indices, kernel, signed, unsigned
 from ..envs.models.mdp import TabularMDP
 from .reduction import Reduction
-from .solvers.rows import Indices, Rows, indices, kernel, signed, unsigned
+from .solvers.rows import Rows
 
 
 def identity(mdp: TabularMDP) -> Reduction:

@@ -12,10 +12,10 @@ from ..envs.models.mdp import TabularMDP
 from .bounds import residual_bound, tight_loss_bound, undiscounted_loss
 from .solvers.horizon import check_horizon
 from .solvers.policies import policy_actions
-from .solvers.rows import Optimum, model_rows
-from .solvers.solution import AverageSolution, Solution
+from .solvers.precision import action_advantages
+from .solvers.rows import model_rows
+from .solvers.solution import AverageSolution, Optimum, Solution
 from .solvers.solving import checked_optimum, solve, solve_average
-from .solvers.sweeps import action_advantages
 
 _TIE = 2e-6
 """Twice `solve`'s tolerance: actions this close to the best may be optimal."""

@@ -17,8 +17,7 @@ from eigenrl import TabularMDP, solve
 from eigenrl.experiments.report import print_table
 from eigenrl.minimization.solvers import discounted
 from eigenrl.minimization.solvers.rows import model_rows
-from eigenrl.minimization.solvers.total import optimum, topological
-from eigenrl.minimization.solvers.total.rescue import attempts
+from eigenrl.minimization.solvers.total import attempts, topological
 
 
 def costly(mdp):
@@ -30,10 +29,6 @@ def ratio(mdp, gamma, patch):
     seconds, _ = timed(lambda: solve(mdp, gamma))
     with patch:
         return timed(lambda: solve(mdp, gamma))[0] / seconds
-
-
-def effort(**changes):
-    return mock.patch.object(optimum, "_QUICK", optimum._QUICK._replace(**changes))
 
 
 def searching_ratio(mdp):
@@ -52,16 +47,19 @@ def searching_ratio(mdp):
 
 
 def comparisons():
-    krylov_only = mock.patch.object(discounted._Search, "relax", return_value=False)
+    krylov_only = mock.patch.object(discounted.Search, "relax", return_value=False)
     for name in "machines", "planted", "random":
         mdp = families.FAMILIES[name](100_000)
         yield "relaxation", "BiCGSTAB", name, ratio(mdp, 0.999, krylov_only)
+    no_elimination = mock.patch.object(attempts, "quick_budget", return_value=0.0)
     for name, mdp in ("chain", families.chain(20_000)), ("hanoi", families.hanoi(8)):
-        yield "elimination", "BiCGSTAB", name, ratio(costly(mdp), 1, effort(products=0.0))
+        yield "elimination", "BiCGSTAB", name, ratio(costly(mdp), 1, no_elimination)
+    no_bicgstab = mock.patch.object(attempts, "_by_bicgstab", return_value=np.inf)
+    no_guess = mock.patch.object(attempts, "_guess_by_discounting")
     for name, mdp in ("grid", families.grid(100)), ("cube", families.cube(16)):
-        # With no rounds the quick attempt fails, and elimination follows in its best order.
         with mock.patch.object(attempts, "refuse_gains"):
-            yield "BiCGSTAB", "elimination", name, ratio(costly(mdp), 1, effort(rounds=0))
+            yield "BiCGSTAB", "elimination", name, ratio(costly(mdp), 1, no_bicgstab)
+        yield "discounted guess", "none", name, ratio(costly(mdp), 1, no_guess)
     for name, mdp in ("grid", families.grid(200)), ("lake", TabularMDP.from_env("FrozenLake-v1")):
         yield "component search", "SciPy's", name, searching_ratio(mdp)
 

@@ -5,10 +5,11 @@ from scipy import sparse
 
 from ...core.arrays import FloatArray, IntArray
 from ...envs.models.canonical import Matrix, compact_matrix
+from ...envs.models.kernels import kernel
 from ...envs.models.mdp import TabularMDP
 from ..quotients import block_masses, identity, quotient
 from ..reduction import Reduction
-from ..solvers.rows import Rows, kernel, matrix_rows, model_rows
+from ..solvers.rows import Rows, matrix_rows, model_rows
 from .distances import ROUNDING, make_metric, match_actions, reward_range
 from .exact import verified
 from .partition import numbered_blocks

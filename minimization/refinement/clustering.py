@@ -9,8 +9,9 @@ at its clearest gap.
 import numpy as np
 
 from ...core.arrays import IntArray
+from ...envs.models.kernels import indices, kernel, signed
 from ...envs.models.mdp import TabularMDP
-from ..solvers.rows import indices, kernel, model_rows, signed
+from ..solvers.rows import model_rows
 from .distances import ROUNDING, Metric, distance, make_metric, sum_by_block
 from .partition import (
     END,

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
+from ...envs.models.kernels import Indices, indices, kernel, signed, unsigned
 from ..quotients import sum_row
-from ..solvers.rows import Indices, Rows, indices, kernel, signed, unsigned
+from ..solvers.rows import Rows
 
 ROUNDING = 1e-12
 """What is added to a tolerance, so that a difference of exactly that size is within it."""

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
+from ...envs.models.kernels import Indices, indices, inlined, kernel, signed
 from ...envs.models.mdp import TabularMDP
 from ..quotients import block_masses, identity, quotient, sum_row
 from ..reduction import Reduction
-from ..solvers.rows import ROUNDOFF, Indices, Rows, indices, inlined, kernel, model_rows, signed
+from ..solvers.precision import ROUNDOFF
+from ..solvers.rows import Rows, model_rows
 from .fingerprints import KEY_GAP, Refinement
 from .partition import numbered_blocks
 

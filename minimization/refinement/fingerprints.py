@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import FloatArray
-from ..solvers.rows import Indices, Rows, indices, kernel, signed, unsigned
+from ...envs.models.kernels import Indices, indices, kernel, signed, unsigned
+from ..solvers.rows import Rows
 from .partition import (
     END,
     FIRST,

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ..solvers.rows import Indices, Rows, indices, kernel, signed
+from ...envs.models.kernels import Indices, indices, kernel, signed
+from ..solvers.rows import Rows
 
 FIRST, MARKED, END = range(3)
 N_BLOCKS, N_TOUCHED, N_MOVED = range(3)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import BoolArray, FloatArray
-from ..solvers.rows import Indices, kernel, signed, unsigned
+from ...envs.models.kernels import Indices, kernel, signed, unsigned
 from .distances import Metric, distance, sum_by_block
 from .partition import (
     END,

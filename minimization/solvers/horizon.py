@@ -3,7 +3,10 @@
 import numpy as np
 
 from ...core.checks import check_memory
-from .rows import LARGEST_VALUE, Optimum, Rows, indices, too_large
+from ...envs.models.kernels import indices
+from .precision import LARGEST_VALUE, too_large
+from .rows import Rows
+from .solution import Optimum
 from .sweeps import backup, sweep_rounding
 
 

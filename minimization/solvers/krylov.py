@@ -11,7 +11,8 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ...core.bicgstab import ROOM, SplitSystem, Triangle, bicgstab
-from .rows import Indices, Rows, kernel, unsigned
+from ...envs.models.kernels import Indices, kernel, subroutine, unsigned
+from .rows import Rows
 
 _MAX_STEPS = 400
 """More would rescue a few slow chains, and delay the turn to elimination for the rest."""
@@ -20,6 +21,8 @@ _MAX_STEPS = 400
 class Krylov(NamedTuple):
     """The room for evaluating policies."""
 
+    seeds: Indices
+    """The order in which to take the states where the policy prefers none."""
     order: Indices
     """The states in the order of the last policy."""
     ranks: Indices
@@ -28,13 +31,14 @@ class Krylov(NamedTuple):
     scratch: FloatArray
 
 
-def krylov_room(n_states: int, n_outcomes: int) -> Krylov:
-    """Return room for models of up to that size."""
-    order = np.empty(n_states, np.uint32)
+def krylov_room(seeds: Indices, n_outcomes: int) -> Krylov:
+    """Return room for a model of that size, whose states `seeds` lists."""
+    n_states = len(seeds)
+    order = seeds.copy()
     ranks = np.empty(n_states, np.uint32)
     lower, upper = _triangle(n_states, n_outcomes), _triangle(n_states, n_outcomes)
     system = SplitSystem(np.empty(n_states), lower, upper)
-    return Krylov(order, ranks, system, np.empty(n_states), np.empty(ROOM * n_states))
+    return Krylov(seeds, order, ranks, system, np.empty(n_states), np.empty((ROOM, n_states)))
 
 
 def _triangle(n_states: int, n_outcomes: int) -> Triangle:
@@ -50,27 +54,22 @@ def improve_values(
 
     Return False, with `values` unchanged, if the iteration fails.
     """
-    n = rows.n_states
-    step = room.step[:n]
-    _order(rows, policy, room.order, room.ranks)
+    _order(rows, policy, room.seeds, room.order, room.ranks)
     _factor(rows, gamma, policy, values, room)
-    scratch = room.scratch[: ROOM * n].reshape((ROOM, n))
-    if not bicgstab(room.system, step, reduction, _MAX_STEPS, scratch):
+    if not bicgstab(room.system, room.step, reduction, _MAX_STEPS, room.scratch):
         return False
-    for i in range(n):
-        values[room.order[i]] += step[i]
+    for i in range(rows.n_states):
+        values[room.order[i]] += room.step[i]
     return True
 
 
-@kernel
-def _order(rows: Rows, policy: Indices, order: Indices, ranks: Indices) -> None:
+@subroutine
+def _order(rows: Rows, policy: Indices, seeds: Indices, order: Indices, ranks: Indices) -> None:
     """List the states so that each comes after the one that it mostly moves to."""
     n = rows.n_states
     done = 0
-    for state in range(n):
-        ranks[state] = n
-    for i in range(n):
-        state = unsigned(i)
+    ranks[:] = n
+    for state in seeds:
         top = n
         # The path so far is stacked in the unused end of `order`.
         while ranks[state] == n:
@@ -93,10 +92,11 @@ def _order(rows: Rows, policy: Indices, order: Indices, ranks: Indices) -> None:
             done += 1
 
 
-@kernel
+@subroutine
 def _factor(rows: Rows, gamma: float, policy: Indices, values: FloatArray, room: Krylov) -> None:
     """Split the system into triangles scaled by the pivots, and precondition the residual."""
-    order, ranks, (diagonal, lower, upper), residual, returns = room
+    _, order, ranks, (diagonal, lower, upper), residual, scratch = room
+    returns = scratch[0]
     low_starts, low_columns, lows = lower
     up_starts, up_columns, ups = upper
     n_low = n_up = low_starts[0] = up_starts[0] = unsigned(0)

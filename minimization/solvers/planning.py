@@ -1,11 +1,36 @@
-"""The discounted solver for agents, which replan often and on arrays of their own making."""
+"""Optimal values of a model that is trusted and not checked, as agents and other solvers make."""
 
 import numpy as np
 
 from ...core.arrays import FloatArray
 from ...envs.models.canonical import Matrix
-from .discounted import optimum
-from .rows import matrix_rows
+from .discounted import discounted_optimum
+from .rows import Rows, matrix_rows
+from .solution import Optimum
+from .total.optimum import total_optimum
+
+
+def optimum(
+    rows: Rows,
+    gamma: float,
+    tolerance: float,
+    uncertainty: float = 0.0,
+    start: FloatArray | None = None,
+) -> Optimum:
+    """Solve to `tolerance`, or as far as rounding allows.
+
+    Args:
+        rows: the model.
+        gamma: the discount, up to 1.
+        tolerance: the error to reach.
+        uncertainty: the bound also holds for models whose numbers differ by this share.
+        start: values to start from.
+    """
+    if gamma < 1:
+        found = discounted_optimum(rows, gamma, tolerance, uncertainty, start)
+        if found.error <= tolerance:
+            return found
+    return total_optimum(rows, gamma, tolerance, uncertainty)
 
 
 def optimal_q_values(
@@ -15,7 +40,7 @@ def optimal_q_values(
     tolerance: float,
     values: FloatArray | None = None,
 ) -> FloatArray:
-    """Return the `(n, A)` optimal action values of a model, which is trusted and not checked.
+    """Return the `(n, A)` optimal action values of a model.
 
     Args:
         transitions: `(n * A, n)` with 32-bit indices, in any order and perhaps repeated. What a

@@ -6,9 +6,14 @@ survives in the second number, and in the differences between values.
 
 import numpy as np
 
-from ...core.arrays import FloatArray, IntArray
-from .rows import ROUNDOFF, Rows, inlined, kernel
+from ...core.arrays import FloatArray
+from ...envs.models.kernels import Indices, inlined, kernel
+from .rows import Rows
 
+ROUNDOFF = 2.0**-53
+"""The greatest relative error of one operation."""
+LARGEST_VALUE = 1e290
+"""Values are refused from here on, since their sums might overflow."""
 TIE = 2.0**-44
 """Actions this close, as a share of their values, are equally good when choosing one that ends."""
 TINY = 1e-300
@@ -17,18 +22,9 @@ WORST_ERROR = 1e-7
 """Values that miss the tolerance are refused unless proven to within this share of the largest."""
 
 
-@inlined
-def acceptable_error(goal: float, scale: float) -> float:
-    """Return the error at which values of size `scale` need no more work."""
-    return max(min(goal, 1e-9 * scale), 1024 * ROUNDOFF * scale, 1e20 * TINY)
-
-
-@inlined
-def good_enough(error: float, goal: float, scale: float) -> bool:
-    """Tell whether `error` is acceptable, and meets the `goal` if any double could."""
-    return (
-        error <= acceptable_error(goal, scale) < np.inf and not 4 * ROUNDOFF * scale < goal < error
-    )
+def too_large() -> ValueError:
+    """Return the error for values that may overflow."""
+    return ValueError(f"the values exceed {LARGEST_VALUE:g}; scale the rewards down")
 
 
 @inlined
@@ -60,16 +56,28 @@ def advantage(rows: Rows, values: FloatArray, state: int, row: int) -> tuple[flo
     return gain, size
 
 
-def advantages(rows: Rows, values: FloatArray, owners: IntArray) -> tuple[FloatArray, FloatArray]:
-    """Return `advantage` for every row, given the state that each belongs to."""
+def advantages(rows: Rows, values: FloatArray, owners: Indices) -> tuple[FloatArray, FloatArray]:
+    """Return every row's Q - V and the size of all its terms, given the state that has each."""
     gains, sizes = np.empty((2, len(owners)))
     _advantages(rows, values, owners, gains, sizes)
     return gains, sizes
 
 
+def action_advantages(
+    rows: Rows, gamma: float, values: FloatArray, uncertainty: float = 0.0
+) -> tuple[FloatArray, FloatArray]:
+    """Return Q - V of plain values as `(n, A)`, and a bound on its error, in which they cancel."""
+    pairs = np.column_stack([values, np.zeros(len(values))])
+    gains, sizes = advantages(rows.discounted(gamma), pairs, rows.owners())
+    doubts = (uncertainty + ROUNDOFF * (np.diff(rows.starts) + 8)) * sizes
+    return rows.by_state(gains), rows.by_state(doubts)
+
+
 @kernel
 def _advantages(
-    rows: Rows, values: FloatArray, owners: IntArray, gains: FloatArray, sizes: FloatArray
+    rows: Rows, values: FloatArray, owners: Indices, gains: FloatArray, sizes: FloatArray
 ) -> None:
     for row in range(len(owners)):
         gains[row], sizes[row] = advantage(rows, values, owners[row], row)
+        if rows.rewards[row] > -np.inf:
+            sizes[row] += abs(rows.rewards[row])

@@ -1,41 +1,17 @@
 """A model as the plain arrays that compiled kernels take."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+from collections.abc import Iterable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
-from ...core.compiled import compiled
 from ...envs.models.canonical import Matrix, compact_matrix
+from ...envs.models.kernels import Indices, allocating, indices, unsigned
 from ...envs.models.mdp import TabularMDP
 
-Indices: TypeAlias = NDArray[np.uint32]
-"""Unsigned, which spares compiled loops a test for negative indices on every access."""
-
-# Conversions inside kernels. Numba compiles a callee anew for each integer type and each literal
-# that it is given, and its `int` does not widen.
-signed = cast(Callable[[Any], int], np.int64)
-unsigned = cast(Callable[[Any], int], np.uint32)
-
-ROUNDOFF = 2.0**-53
-"""The greatest relative error of one operation."""
-LARGEST_VALUE = 1e290
-"""Values are refused from here on, since their sums might overflow."""
-
 _Scalar = TypeVar("_Scalar", bound=np.generic)
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def kernel(function: _Function) -> _Function:
-    """Compile a function that neither allocates nor returns an array: it counts no references."""
-    return compiled(function, _nrt=False, no_cfunc_wrapper=True, fastmath={"contract"})
-
-
-def inlined(function: _Function) -> _Function:
-    """Compile like `kernel` a small function that inner loops call."""
-    return compiled(function, _nrt=False, no_cfunc_wrapper=True, forceinline=True, fastmath=False)
 
 
 class Rows(NamedTuple):
@@ -69,13 +45,28 @@ class Rows(NamedTuple):
         starts = np.append(0, np.cumsum(lengths * ~ends)).astype(np.uint32)
         moves = starts, self.successors[kept], self.probabilities[kept]
         arrays = *moves, rewards, np.where(ends, 1.0, self.terminations)
-        return frozen_rows(arrays, self.n_states, self.n_actions)
+        return _frozen_rows(arrays, self.n_states, self.n_actions)
+
+    def padded(self, slots: IntArray, n_actions: int) -> "Rows":
+        """Return a model with these rows at the rising `slots`, and no other action offered."""
+        starts = indices(self.n_states * n_actions + 1)
+        starts[slots + 1] = self.starts[1:]
+        np.maximum.accumulate(starts, out=starts)
+        rewards = np.full(len(starts) - 1, -np.inf)
+        rewards[slots] = self.rewards
+        ends = np.ones(len(rewards))
+        ends[slots] = self.terminations
+        arrays = starts, self.successors, self.probabilities, rewards, ends
+        return _frozen_rows(arrays, self.n_states, n_actions)
+
+    def excerpt(self, firsts: Indices, n_actions: int, names: Indices) -> "Rows":
+        """Copy `n_actions` rows from each of `firsts` on, calling each successor by its `names`."""
+        return _frozen_rows(_copy(self, firsts, n_actions, names), len(firsts), n_actions)
 
     def following(self, actions: IntArray) -> "Rows":
         """Return the model in which each state has only its one of `actions`."""
-        taken = self.numbers(actions)
-        tables = self.rewards[taken, None], self.terminations[taken, None]
-        return matrix_rows(self.matrix()[taken], *tables)
+        states = np.arange(self.n_states, dtype=np.uint32)
+        return self.excerpt(self.numbers(actions).astype(np.uint32), 1, states)
 
     def numbers(self, actions: IntArray) -> IntArray:
         """Return the row of each state's action."""
@@ -85,28 +76,15 @@ class Rows(NamedTuple):
         """Return something with an entry for each row as `(n, A)`."""
         return table.reshape(self.n_states, self.n_actions)
 
-    def owners(self) -> IntArray:
+    def owners(self) -> Indices:
         """Return the state of each row."""
-        return np.repeat(np.arange(self.n_states), self.n_actions)
+        return np.repeat(np.arange(self.n_states, dtype=np.uint32), self.n_actions)
 
     def matrix(self) -> Matrix:
         """Return the transitions as a SciPy matrix that shares these arrays."""
         columns = self.successors.view(np.int32)
         starts = self.starts.view(np.int32)
         return compact_matrix(self.probabilities, columns, starts, self.n_states)
-
-
-class Optimum(NamedTuple):
-    """Values, actions, and a bound on the error of the one and the loss of the other."""
-
-    values: FloatArray
-    actions: IntArray
-    error: float
-
-
-def too_large() -> ValueError:
-    """Return the error for values that may overflow."""
-    return ValueError(f"the values exceed {LARGEST_VALUE:g}; scale the rewards down")
 
 
 def model_rows(mdp: TabularMDP) -> Rows:
@@ -118,18 +96,11 @@ def matrix_rows(matrix: Matrix, rewards: FloatArray, terminations: FloatArray) -
     """Return views of a matrix and of two `(n, A)` tables."""
     starts = matrix.indptr.astype(np.int32, copy=False).view(np.uint32)
     successors = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
-    return frozen_rows((starts, successors, matrix.data, rewards, terminations), *rewards.shape)
+    return _frozen_rows((starts, successors, matrix.data, rewards, terminations), *rewards.shape)
 
 
-def frozen_rows(arrays: Iterable[NDArray[Any]], n_states: int, n_actions: int) -> Rows:
-    """Return `Rows` of read-only views of its five arrays."""
-    starts, successors, probabilities, rewards, terminations = map(_frozen, arrays)
-    return Rows(starts, successors, probabilities, rewards, terminations, n_states, n_actions)
-
-
-def indices(size: int) -> Indices:
-    """Return zeroed room for `size` indices."""
-    return np.zeros(size, np.uint32)
+def _frozen_rows(arrays: Iterable[NDArray[Any]], n_states: int, n_actions: int) -> Rows:
+    return Rows._make((*map(_frozen, arrays), n_states, n_actions))
 
 
 def _frozen(array: NDArray[Any]) -> NDArray[Any]:
@@ -137,3 +108,24 @@ def _frozen(array: NDArray[Any]) -> NDArray[Any]:
     view = array.ravel()
     view.setflags(write=False)
     return view
+
+
+@allocating
+def _copy(rows: Rows, firsts: Indices, n_actions: int, names: Indices) -> tuple[NDArray[Any], ...]:
+    starts = np.empty(len(firsts) * n_actions + 1, np.uint32)
+    successors = np.empty(len(rows.successors), np.uint32)
+    probabilities = np.empty(len(successors), np.float64)
+    rewards = np.empty(len(starts) - 1, np.float64)
+    terminations = np.empty(len(rewards), np.float64)
+    end = new = starts[0] = unsigned(0)
+    for first in firsts:
+        for row in range(first, unsigned(first + n_actions)):
+            for k in range(rows.starts[row], rows.starts[row + 1]):
+                successors[end] = names[rows.successors[k]]
+                probabilities[end] = rows.probabilities[k]
+                end = unsigned(end + 1)
+            rewards[new] = rows.rewards[row]
+            terminations[new] = rows.terminations[row]
+            new = unsigned(new + 1)
+            starts[new] = end
+    return starts, successors[:end], probabilities[:end], rewards, terminations

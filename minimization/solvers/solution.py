@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -12,6 +12,14 @@ from numpy.typing import ArrayLike
 from ...core.arrays import FloatArray, IntArray
 from ...core.spaces import ObservationCodec
 from ...envs.models.mdp import TabularMDP
+
+
+class Optimum(NamedTuple):
+    """Values, actions, and a bound on the error of the one and the loss of the other."""
+
+    values: FloatArray
+    actions: IntArray
+    error: float
 
 
 class TabularPolicy:

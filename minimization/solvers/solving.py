@@ -9,17 +9,19 @@ import numpy as np
 from ...core.arrays import FloatArray
 from ...core.checks import check_count, check_fraction
 from ...envs.models.mdp import Model, TabularMDP, as_mdp
-from .discounted import optimum
 from .horizon import horizon_optimum
+from .planning import optimum
 from .policies import policy_chain
-from .rows import Optimum, model_rows
-from .solution import AverageSolution, Solution
-from .total.iteration import SMALL
+from .rows import model_rows
+from .solution import AverageSolution, Optimum, Solution
+from .total.attempts import SMALL
 from .total.optimum import total_optimum
 
 _POLICY_ERROR = 1e-7
 _POLICY_SHARE = 1e-12
-"""A policy's values are proven to that error, and to this share of the most that they could be."""
+_STEP_SHARE = 1e-14
+"""A policy's values are proven to that error, and to a share of the most that they could be: the
+first, or the second for each step of the horizon, which is what rounding leaves."""
 
 
 def solve(
@@ -101,4 +103,7 @@ def policy_values(mdp_or_env: Model, policy: Any, gamma: float) -> FloatArray:
     if gamma == 1 or chain.n_states <= SMALL:
         return total_optimum(chain, gamma, _POLICY_ERROR).values
     most = float(np.abs(chain.rewards).max()) / (1 - gamma)
-    return optimum(chain, gamma, min(_POLICY_ERROR, _POLICY_SHARE * most)).values
+    share = max(_POLICY_SHARE, _STEP_SHARE / (1 - gamma))
+    # Given a start, the solver skips an ordering that pays only where actions must be chosen.
+    start = np.zeros(chain.n_states)
+    return optimum(chain, gamma, min(_POLICY_ERROR, share * most), start=start).values

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ...core.arrays import FloatArray
-from .precision import advantages
-from .rows import ROUNDOFF, Indices, Rows, kernel, unsigned
+from ...envs.models.kernels import Indices, kernel, unsigned
+from .precision import ROUNDOFF
+from .rows import Rows
 
 
 @kernel
@@ -106,14 +107,3 @@ def spread_values(rows: Rows, gamma: float, values: FloatArray, policy: Indices)
             best = max(best, worth)
         values[state] = best
         policy[state] = choice
-
-
-def action_advantages(
-    rows: Rows, gamma: float, values: FloatArray, uncertainty: float = 0.0
-) -> tuple[FloatArray, FloatArray]:
-    """Return Q - V as `(n, A)`, and a bound on its error, in which large values cancel."""
-    pairs = np.column_stack([values, np.zeros(len(values))])
-    gains, sizes = advantages(rows.discounted(gamma), pairs, rows.owners())
-    sizes += np.abs(np.where(gains > -np.inf, rows.rewards, 0))
-    doubts = (uncertainty + ROUNDOFF * (np.diff(rows.starts) + 8)) * sizes
-    return rows.by_state(gains), rows.by_state(doubts)

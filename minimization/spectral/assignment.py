@@ -5,7 +5,7 @@ from scipy.optimize import linear_sum_assignment
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.checks import check_memory
-from ..solvers.rows import kernel
+from ...envs.models.kernels import kernel
 
 _STEPS_PER_MATCHING = 5_000
 """Comparisons allowed for each. More finish harder searches, and delay the refusal of the rest."""

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.arrays import BoolArray, FloatArray, IntArray
+from ....envs.models.searches import end_components
 from ..rows import Rows
-from ..total.cycles import end_components
 from ..total.optimum import total_answers
 
 _MIXING_STEPS = 30
@@ -84,8 +84,7 @@ class _Classes:
     def totals(self, rewards: FloatArray, also_ends: BoolArray | bool = False) -> FloatArray:
         """Return `(n, 2)` total rewards up to an anchor, its own included."""
         cut = self.chain.ending(self.is_anchor | also_ends, rewards)
-        answers = total_answers(cut, 1.0, np.inf)
-        return np.column_stack([answers.values, answers.remainders])
+        return total_answers(cut, 1.0, np.inf).values
 
     def means(self, rewards: FloatArray) -> FloatArray:
         """Return each class's mean of `rewards` in the long run."""

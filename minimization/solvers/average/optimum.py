@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.arrays import BoolArray, FloatArray, IntArray
-from ..discounted import optimum
+from ....envs.models.searches import end_components
+from ..planning import optimum
 from ..precision import WORST_ERROR
-from ..rows import Rows, frozen_rows
-from ..total.cycles import end_components
+from ..rows import Rows
 from ..total.optimum import total_optimum
 from .within import TIE, best_gains, improve_policy
 
@@ -66,20 +66,13 @@ def _settle(
 
     In a model that pays only once, a state may take its component's `gain` by one more action.
     """
-    n, n_actions = rows.n_states, rows.n_actions
     # Circling for ever is worth 0 in that model, so everything else is raised to be no worse.
     shift = -min(gain.min(), 0)
     rewards = np.where(rows.rewards > -np.inf, shift * rows.terminations, -np.inf)
-    starts = np.c_[rows.by_state(rows.starts[:-1]), rows.starts[n_actions::n_actions]]
-    arrays = (
-        np.append(starts, rows.starts[-1]),
-        rows.successors,
-        rows.probabilities,
-        np.c_[rows.by_state(rewards), np.where(staying, gain + shift, -np.inf)],
-        np.c_[rows.by_state(rows.terminations), np.ones(n)],
-    )
-    choice = total_optimum(frozen_rows(arrays, n, n_actions + 1), 1.0, np.inf, uncertainty)
-    leaves = ~np.isin(labels, labels[choice.actions == n_actions])
+    rewards = np.c_[rows.by_state(rewards), np.where(staying, gain + shift, -np.inf)]
+    wider = rows.padded(np.arange(len(rows.rewards)) + rows.owners(), rows.n_actions + 1)
+    choice = total_optimum(wider.paying(rewards), 1.0, np.inf, uncertainty)
+    leaves = ~np.isin(labels, labels[choice.actions == rows.n_actions])
     actions[leaves] = choice.actions[leaves]
     return choice.values - shift, choice.error + TIE * float(choice.values.max())
 

@@ -86,7 +86,6 @@ def _odoni_bound(
     """
     owners = rows.owners()
     gains, sizes = advantages(rows, found.bias, owners)
-    sizes += np.abs(np.where(gains > -np.inf, rows.rewards, 0))
     doubts = sweep_rounding(rows, uncertainty) * sizes
     leads = gains - found.gain[owners]
     least = (leads - doubts)[rows.numbers(actions)].min()

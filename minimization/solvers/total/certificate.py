@@ -9,21 +9,82 @@ depend on how the values were found.
 import numpy as np
 
 from ....core.arrays import FloatArray
-from ..precision import add, advantage
-from ..rows import ROUNDOFF, inlined, kernel, unsigned
-from .component import Component
-from .room import Estimate
+from ....envs.models.kernels import Indices, inlined, subroutine, unsigned
+from ..precision import ROUNDOFF, TINY, add, advantage
+from ..rows import Rows
+from .component import Component, Estimate
+
+_MAX_VISITS = 200_000_000
+"""Outcomes to visit for one side of a proof. More prove wider plateaus, and delay a refusal."""
 
 
-@kernel
-def enclose(component: Component, estimate: Estimate, limit: float, max_sweeps: int) -> float:
+@inlined
+def acceptable_error(goal: float, scale: float) -> float:
+    """Return the error at which values of size `scale` need no more work."""
+    return max(min(goal, 1e-9 * scale), 1024 * ROUNDOFF * scale, 1e20 * TINY)
+
+
+@inlined
+def good_enough(error: float, goal: float, scale: float) -> bool:
+    """Tell whether `error` is acceptable, and meets the `goal` if any double could."""
+    missed = 4 * ROUNDOFF * scale < goal < error
+    return error <= acceptable_error(goal, scale) < np.inf and not missed
+
+
+@subroutine
+def aim_widths(
+    component: Component,
+    system: Rows,
+    policy: Indices,
+    slacks: FloatArray,
+    widths: FloatArray,
+    most: float,
+) -> bool:
+    """Set the system's rewards to what the `widths` lack at each step, and tell if it matters.
+
+    The widths are to be what the slacks would add up to, twice over, if they were rewards. Tied
+    actions share their values but not their numbers of steps, so where it can the margin is also
+    a share of the rewards, up to `most`. Otherwise the proof would take hundreds of sweeps.
+    """
+    least_slack = least_ending = np.inf
+    total = 0.0
+    count = 0
+    for state in range(len(policy)):
+        row = policy[state]
+        least_slack = min(least_slack, slacks[state])
+        if system.terminations[row] > 0:
+            least_ending = min(least_ending, component.sizes[row] / system.terminations[row])
+        elif component.sizes[row] > 0:
+            total += component.sizes[row]
+            count += 1
+    share = min(2 * least_slack * count / total, most) if count > 0 else 0.0
+    lacking = False
+    for state in range(len(policy)):
+        row = policy[state]
+        size = component.sizes[row] - least_ending * system.terminations[row]
+        system.rewards[row] = max(2 * slacks[state], share * size)
+        system.rewards[row], _ = advantage(system, widths, state, row)
+        lacking |= system.rewards[row] > slacks[state]
+    return lacking
+
+
+@subroutine
+def enclose(
+    component: Component,
+    estimate: Estimate,
+    slacks: FloatArray,
+    widths: FloatArray,
+    bound: FloatArray,
+    limit: float,
+) -> float:
     """Return a proven bound on the estimate's error, or infinity if none is found within `limit`.
 
-    It starts from the widths. A bound that must move goes its slack further.
+    The `bound` starts at the `widths` from the values. Where it must move, it goes a slack further.
     """
-    values, policy, slacks, _, _, widths, bound, _ = estimate
-    rows, firsts, sizes, rounding = component
+    values, policy, _ = estimate
+    rows, firsts, sizes, rounding = component[:4]
     n = rows.n_states
+    max_sweeps = min(max(_MAX_VISITS // (len(rows.successors) + 1), 500), 2000)
     error = largest = 0.0
     for side in 1.0, -1.0:
         for state in range(n):

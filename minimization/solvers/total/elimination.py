@@ -1,20 +1,23 @@
 """Policy evaluation by Grassmann, Taksar and Heyman's elimination.
 
 A pivot is the sum of the chances of moving on, never 1 less the chance of staying. Nothing is
-subtracted, so every entry keeps its relative accuracy however slow the chain is. `factorize` and
-`substitute` also run uncompiled on arrays of decimals, so their only literals are whole numbers.
+subtracted, so every entry keeps its relative accuracy however slow the chain is. Both functions
+also run uncompiled on arrays of decimals, so their only literals are whole numbers.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from ....core.arrays import FloatArray
-from ..rows import Indices, Rows, inlined, kernel, signed, unsigned
+from ....envs.models.kernels import Indices, allocating, inlined, kernel, signed, unsigned
+from ..rows import Rows
 
 TOO_COSTLY = -1
 SINGULAR = -2
+MAX_PRODUCTS = 1e10
+"""The most that one elimination may cost, which is also the wait for a refusal: about 20 s."""
+_MAX_ENTRIES = 40_000_000
 
 
 class Factors(NamedTuple):
@@ -25,65 +28,58 @@ class Factors(NamedTuple):
     columns: Indices
     weights: FloatArray
     pivots: FloatArray
-    leaks: FloatArray
-    """Each state's chance of ending before it reaches a later one."""
-    dense: FloatArray
-    seen: Indices
-    heap: Indices
-    later: Indices
 
 
-def factor_room(n_states: int, n_entries: int, dtype: DTypeLike) -> Factors:
-    """Return room for factors of up to that size."""
-    starts, middles, seen, heap, later = np.empty((5, n_states + 1), np.uint32)
-    pivots, leaks, dense = np.empty((3, n_states), dtype)
-    columns, weights = np.empty(n_entries, np.uint32), np.empty(n_entries, dtype)
-    return Factors(starts, middles, columns, weights, pivots, leaks, dense, seen, heap, later)
+@allocating
+def factorize(rows: Rows, policy: Indices, budget: float) -> tuple[Factors, int]:
+    """Eliminate the states in turn, and also return how many products that took.
 
-
-@kernel
-def factorize(rows: Rows, policy: Indices, factors: Factors, budget: float) -> int:
-    """Eliminate the states in turn, and return how many products that took.
-
-    Return `TOO_COSTLY` if that exceeds `budget` or the room, and `SINGULAR` if a state never ends.
+    That number is `TOO_COSTLY` beyond `budget`, and `SINGULAR` if a state never ends.
     """
-    starts, middles, columns, weights, pivots, leaks, dense, seen, heap, later = factors
-    n = rows.n_states
-    for state in range(n):
-        seen[state] = n
+    _, successors, probabilities, _, _, n, _ = rows
+    number = probabilities.dtype
+    size = min(n * (n + 1), int(budget), _MAX_ENTRIES)
+    starts, middles = np.empty(n + 1, np.uint32), np.empty(n, np.uint32)
+    columns, weights = np.empty(size, np.uint32), np.empty(size, number)
+    pivots = np.empty(n, number)
+    factors = Factors(starts, middles, columns, weights, pivots)
+    leaks = np.empty(n, number)  # Each state's chance of ending before it reaches a later one.
+    dense = np.empty(n, number)
+    seen, earlier, later = np.empty(n, np.uint32), np.empty(n, np.uint32), np.empty(n, np.uint32)
+    seen[:] = n
     end = work = starts[0] = 0
     for state in range(n):
         n_earlier = n_later = 0
         leak = rows.terminations[policy[state]]
         weight = 1
-        targets, chances = rows.successors, rows.probabilities
+        own = True
         first, last = rows.starts[policy[state]], rows.starts[policy[state] + 1]
         while True:
             for k in range(first, last):
-                column = targets[k]
+                column = successors[k] if own else columns[k]
+                chance = weight * (probabilities[k] if own else weights[k])
                 if seen[column] == state:
-                    dense[column] += weight * chances[k]
+                    dense[column] += chance
                     continue
                 seen[column] = state
-                dense[column] = weight * chances[k]
+                dense[column] = chance
                 if column < state:
-                    _push(heap, n_earlier, column)
+                    _push(earlier, n_earlier, column)
                     n_earlier += 1
                 elif column > state:
                     later[n_later] = column
                     n_later += 1
             work += signed(last - first) + 1
-            if work > budget or end + n_later >= len(columns):
-                return TOO_COSTLY
+            if work > budget or end + n_later >= size:
+                return factors, TOO_COSTLY
             if n_earlier == 0:
                 break
             n_earlier -= 1
-            earliest = _pop(heap, n_earlier)
+            earliest = columns[end] = _pop(earlier, n_earlier)
             weight = weights[end] = dense[earliest]
-            columns[end] = earliest
             end += 1
             leak += weight * leaks[earliest]
-            targets, chances = columns, weights
+            own = False
             first, last = middles[earliest], starts[earliest + 1]
         pivot = leak
         excess = 0  # Kahan's summation keeps the error bound from growing with the row's length.
@@ -92,7 +88,7 @@ def factorize(rows: Rows, policy: Indices, factors: Factors, budget: float) -> i
             total = pivot + term
             pivot, excess = total, (total - pivot) - term
         if not pivot > 0:
-            return SINGULAR
+            return factors, SINGULAR
         middles[state] = end
         for i in range(n_later):
             columns[end] = later[i]
@@ -101,19 +97,19 @@ def factorize(rows: Rows, policy: Indices, factors: Factors, budget: float) -> i
         starts[state + 1] = end
         pivots[state] = pivot
         leaks[state] = leak / pivot
-    return work
+    return factors, work
 
 
 @kernel
-def substitute(factors: Factors, n_states: int, rewards: FloatArray) -> None:
+def substitute(factors: Factors, rewards: FloatArray) -> None:
     """Turn each state's reward into its value."""
-    starts, middles, columns, weights, pivots = factors[:5]
-    for state in range(n_states):
+    starts, middles, columns, weights, pivots = factors
+    for state in range(len(rewards)):
         total = rewards[state]
         for k in range(starts[state], middles[state]):
             total += weights[k] * rewards[columns[k]]
         rewards[state] = total / pivots[state]
-    for state in range(n_states - 1, -1, -1):
+    for state in range(len(rewards) - 1, -1, -1):
         total = rewards[state]
         for k in range(middles[state], starts[state + 1]):
             total += weights[k] * rewards[columns[k]]
@@ -122,6 +118,7 @@ def substitute(factors: Factors, n_states: int, rewards: FloatArray) -> None:
 
 @inlined
 def _push(heap: Indices, size: int, item: int) -> None:
+    """With Numba's `heapq`, a whole elimination takes up to four times as long."""
     place = size
     while place > 0 and heap[unsigned((place - 1) >> 1)] > item:
         heap[unsigned(place)] = heap[unsigned((place - 1) >> 1)]

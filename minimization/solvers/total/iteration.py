@@ -1,24 +1,27 @@
 """Howard's policy iteration on one component, among the policies that end.
 
 From such a policy, strict improvement can lead to one that does not end only through a cycle that
-gains on average, and then the values are infinite.
+gains on average, and then the values are infinite. Each evaluation corrects the values from their
+residuals, down to rounding.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from ..precision import WORST_ERROR, acceptable_error, add, advantage
-from ..rows import Indices, kernel, signed, unsigned
-from .certificate import enclose
-from .component import NONE, Component
-from .elimination import factorize
-from .evaluation import COARSE, LOCAL, aim_widths, measure, solve_residuals, take_steps
-from .reachability import Graph, can_circle, may_linger, prefer_ending, search
-from .room import Estimate, Room
+from ....core.arrays import FloatArray
+from ....envs.models.kernels import NONE, Indices, allocating, signed, subroutine, unsigned
+from ..krylov import Krylov, improve_values
+from ..precision import ROUNDOFF, TINY, WORST_ERROR, add, advantage
+from ..rows import Rows
+from .certificate import acceptable_error, aim_widths, enclose
+from .component import Component, Estimate
+from .elimination import Factors, factorize, substitute
+from .ending import policy_ends, prefer_ending
 
-SMALL = 100
-"""Components of up to this size are always eliminated."""
+COARSE, FINE, LOCAL = range(3)
+"""Levels of detail: the rounding of the largest value, of the largest advantage, or of each one.
+
+The finer ones prove slower chains, cost more rounds, and may chase ties into slow policies.
+"""
 _MAX_STALLS = 5
 _MAX_REFINEMENTS = 6
 _ROUGH = 1e-3
@@ -26,105 +29,155 @@ _FINAL = 1e-5
 """How far BiCGSTAB shrinks a residual. Rougher values let noise switch to very slow policies."""
 _SWEEPS = 3
 """Sweeps in a round. Each carries better actions further, at a third of an evaluation's cost."""
+_MAX_ROUNDS = 500
 
 
-class Effort(NamedTuple):
-    """How hard to try on a component."""
+@allocating
+def iterate(
+    component: Component, estimate: Estimate, budget: float, finest: int, krylov: Krylov | None
+) -> tuple[float, float]:
+    """Improve the estimate by elimination, or by BiCGSTAB given room, until it is proven good.
 
-    products: float
-    """What one elimination may cost for each outcome, before BiCGSTAB takes its place."""
-    rounds: int
-    sweeps: int
-    """The most sweeps for each side of the certificate."""
-    finest: int = LOCAL
-    """The last level of detail to try."""
-
-
-@kernel
-def iterate(component: Component, room: Room, effort: Effort, goal: float) -> tuple[float, float]:
-    """Improve the room's estimate until its error is proven acceptable, given the `goal`.
-
-    Return the error, which is infinite if unproven, and the size of the values and rewards.
+    An elimination may cost `budget` products, and `finest` is the last level to try. Return the
+    error, which is infinite if unproven, and the size of the values and rewards.
     """
-    origins, graph, estimate, factors, krylov = room
-    values, policy = estimate[:2]
     rows = component.rows
+    values, policy, _ = estimate
     n = rows.n_states
-    budget = np.inf if n <= SMALL else effort.products * rows.starts[component.firsts[n]]
-    factored = factorize(rows, policy, factors, budget) >= 0
-    traps = n <= SMALL or can_circle(component, graph)
+    slacks = np.empty(n, np.float64)  # The gain that is too small to matter in each state.
+    widths = np.empty((n, 2), np.float64)
+    residuals = np.empty(len(rows.rewards), np.float64)
+    system = Rows(rows.starts, rows.successors, rows.probabilities, residuals, *rows[4:])
+    factors, work = factorize(rows, policy, budget)
     switched = True
     level = signed(COARSE)
     stalls = 0
     scale = last_excess = np.inf
-    for rounds in range(effort.rounds):
-        # Elimination is accurate from nothing, and less so from the values of a slower policy.
-        for state in range(n if factored and switched else 0):
-            values[state, 0] = values[state, 1] = 0.0
-        measure(component, estimate, level)
-        stalls += not solve_residuals(component, room, factored, _ROUGH if switched else _FINAL)
-        take_steps(estimate, n)
-        residual, excess, scale = measure(component, estimate, level)
+    for rounds in range(_MAX_ROUNDS):
+        if krylov is None and work < 0:
+            break
+        if krylov is None and switched:
+            values[:] = 0.0  # Elimination is less accurate from the values of a slower policy.
+        residual, excess, scale = _measure(component, estimate, level, residuals, slacks)
+        if excess > 1 or krylov is None:
+            reduction = _ROUGH if switched else _FINAL
+            stalls += not _correct(system, policy, factors, krylov, reduction, values)
+            residual, excess, scale = _measure(component, estimate, level, residuals, slacks)
         stalls = stalls + (not switched and excess > 0.9 * last_excess) if excess > 1 else 0
         if stalls > _MAX_STALLS or not scale < np.inf:
             break
+        last_excess = excess if excess > 1 else np.inf
         noise = residual if excess > 1 else 0.0
+        old_values, old_policy = values.copy(), policy.copy()
         switched = False
         for sweep in range(_SWEEPS):
             backwards = sweep == 1 and rounds % 2 == 1
-            if not _improve(component, estimate, krylov.order, factored, backwards, noise):
+            if not _improve(component, estimate, slacks, noise, backwards):
                 break
             switched = True
+        if switched:
+            factors, work = factorize(rows, policy, budget)
         # Elimination fails on a policy that never ends, so only then is a search needed.
-        if switched and not (factored and factorize(rows, policy, factors, budget) >= 0):
-            trapped, switched = _undo_traps(component, graph, estimate) if traps else (False, True)
-            factored = factored and trapped and factorize(rows, policy, factors, budget) >= 0
-        last_excess = excess if excess > 1 else np.inf
+        if switched and work < 0 and not policy_ends(component, policy):
+            switched = _undo_traps(component, estimate, old_values, old_policy)
+            factors, work = factorize(rows, policy, budget)
         if switched or excess > 1:
             continue
-        if may_linger(origins, graph, policy, n):
-            _allow_ties(component, graph, estimate)
-            if prefer_ending(component, origins, graph, policy):
-                factored = factored and factorize(rows, policy, factors, budget) >= 0
-        limit = acceptable_error(goal, scale) if level < LOCAL else WORST_ERROR * scale
-        for refinement in range(_MAX_REFINEMENTS):
-            if not aim_widths(component, estimate, refinement == 0, limit / (8 * scale)):
+        if prefer_ending(component, estimate):
+            factors, work = factorize(rows, policy, budget)
+            if krylov is None and work < 0:
                 break
-            solve_residuals(component, room, factored, _ROUGH)
-        error = enclose(component, estimate, limit, effort.sweeps)
-        if error < np.inf or level == effort.finest:
+        limit = acceptable_error(component.goal, scale) if level < LOCAL else WORST_ERROR * scale
+        widths[:] = 0.0
+        for _ in range(_MAX_REFINEMENTS):
+            if not aim_widths(component, system, policy, slacks, widths, limit / (8 * scale)):
+                break
+            _correct(system, policy, factors, krylov, 10 * _ROUGH, widths)
+        error = enclose(component, estimate, slacks, widths, old_values, limit)
+        if error < np.inf or level == finest:
             return error, scale
         level += 1
     return np.inf, scale
 
 
-@kernel
+@allocating
+def _correct(
+    system: Rows,
+    policy: Indices,
+    factors: Factors,
+    krylov: Krylov | None,
+    reduction: float,
+    values: FloatArray,
+) -> bool:
+    """Add to `values` those of the system's rewards, unless BiCGSTAB fails."""
+    steps = np.empty(len(policy), np.float64)
+    if krylov is None:
+        for state in range(len(policy)):
+            steps[state] = system.rewards[policy[state]]
+        substitute(factors, steps)
+    else:
+        steps[:] = 0.0
+        if not improve_values(krylov, system, 1.0, policy, steps, reduction):
+            return False
+    for state in range(len(policy)):
+        add(values, state, steps[state])
+    return True
+
+
+@subroutine
+def _measure(
+    component: Component, estimate: Estimate, level: int, residuals: FloatArray, slacks: FloatArray
+) -> tuple[float, float, float]:
+    """Set the residuals of the policy's rows, and the states' slacks for that `level`.
+
+    Return the largest residual, the largest in units of its slack, and the largest value or reward.
+    """
+    values, policy, _ = estimate
+    largest = scale = widest = 0.0
+    for state in range(len(policy)):
+        row = policy[state]
+        residuals[row], size = advantage(component.rows, values, state, row)
+        slacks[state] = 2 * component.rounding * (size + component.sizes[row])
+        widest = max(widest, slacks[state])
+        largest = max(largest, abs(residuals[row]))
+        magnitude = max(abs(values[state, 0]), component.sizes[row])
+        scale = max(scale, magnitude) if abs(residuals[row]) < np.inf else np.inf
+    least = 16 * ROUNDOFF * scale * (1 if level == COARSE else ROUNDOFF) + TINY
+    if level < LOCAL:
+        least = max(least, widest)
+    excess = 0.0
+    for state in range(len(policy)):
+        slacks[state] = max(slacks[state], least)
+        excess = max(excess, abs(residuals[policy[state]]) / slacks[state])
+    return largest, excess, scale
+
+
+@subroutine
 def _improve(
     component: Component,
     estimate: Estimate,
-    order: Indices,
-    in_turn: bool,
-    backwards: bool,
+    slacks: FloatArray,
     noise: float,
+    backwards: bool,
 ) -> bool:
     """Switch to rows that gain more than `noise`, in a Gauss-Seidel sweep, and tell if any did.
 
-    The states go `in_turn`, or else in `order`. Without a switch, no value changes.
+    Without a switch, no value changes, and the rows that lose nothing that matters are allowed.
     """
-    rows, firsts, sizes, rounding = component
-    values, policy, slacks = estimate[:3]
-    n = rows.n_states
+    values, policy, _ = estimate
+    n = len(policy)
     switched = False
     for i in range(n):
-        place = unsigned(n - 1 - i if backwards else i)
-        state = place if in_turn else order[place]
+        state = unsigned(n - 1 - i if backwards else i)
         current = choice = policy[state]
         margin = slacks[state] + noise
         best = -np.inf
         rise = 0.0
-        for row in range(firsts[state], firsts[state + 1]):
-            gain, size = advantage(rows, values, state, row)
-            score = gain + (margin if row == current else -rounding * (size + sizes[row]))
+        for row in range(component.firsts[state], component.firsts[state + 1]):
+            gain, size = advantage(component.rows, values, state, row)
+            component.graph.allowed[row] = gain >= -2 * slacks[state]
+            doubt = component.rounding * (size + component.sizes[row])
+            score = gain + (margin if row == current else -doubt)
             if score > best:
                 best = score
                 rise = gain
@@ -136,31 +189,13 @@ def _improve(
     return switched
 
 
-@kernel
-def _undo_traps(component: Component, graph: Graph, estimate: Estimate) -> tuple[bool, bool]:
-    """If some states can no longer end, undo their switches and all changes of value.
-
-    Tell whether there were any, and whether a switch remains.
-    """
-    values, policy, _, _, _, _, earlier_values, earlier_policy = estimate
-    n = component.rows.n_states
-    for row in range(component.firsts[n]):
-        graph.allowed[row] = policy[graph.owners[row]] == row
-    if search(component, graph) == n:
-        return False, True
+@subroutine
+def _undo_traps(component: Component, estimate: Estimate, values: FloatArray, old: Indices) -> bool:
+    """Restore all `values`, and the `old` rows of trapped states; tell if a switch remains."""
     switched = False
-    for state in range(n):
-        values[state, 0], values[state, 1] = earlier_values[state, 0], earlier_values[state, 1]
-        if graph.ranks[state] == NONE:
-            policy[state] = earlier_policy[state]
-        switched |= policy[state] != earlier_policy[state]
-    return True, switched
-
-
-@kernel
-def _allow_ties(component: Component, graph: Graph, estimate: Estimate) -> None:
-    """Allow the rows that lose nothing that matters."""
-    for row in range(component.firsts[component.rows.n_states]):
-        state = graph.owners[row]
-        gain, _ = advantage(component.rows, estimate.values, state, row)
-        graph.allowed[row] = gain >= -2 * estimate.slacks[state]
+    for state in range(len(old)):
+        estimate.values[state, 0], estimate.values[state, 1] = values[state, 0], values[state, 1]
+        if component.graph.ranks[state] == NONE:
+            estimate.policy[state] = old[state]
+        switched |= estimate.policy[state] != old[state]
+    return switched

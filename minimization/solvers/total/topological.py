@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.arrays import BoolArray, FloatArray, IntArray
-from ..precision import TIE, TINY, two_sum
-from ..rows import LARGEST_VALUE, ROUNDOFF, Indices, Rows, indices, kernel, signed, unsigned
-
-LAST = 2**32 - 1
+from ....envs.models.kernels import Indices, indices, kernel, subroutine, unsigned
+from ..precision import LARGEST_VALUE, ROUNDOFF, TIE, TINY, two_sum
+from ..rows import Rows
 
 
 class Components(NamedTuple):
@@ -16,8 +15,8 @@ class Components(NamedTuple):
 
     order: Indices
     """Within a component, states come after their successors as far as its cycles allow."""
-    marks: Indices
-    """`LAST` less each state's place in `order`."""
+    places: Indices
+    """Where each state is in `order`."""
     sizes: Indices
     """At the place where a component begins, its number of states."""
 
@@ -26,37 +25,38 @@ class Answers(NamedTuple):
     """What is known of each state whose component has been solved."""
 
     values: FloatArray
-    remainders: FloatArray
-    """What rounding left out of `values`, so that it does not add up along a path."""
+    """In twice the precision, so that rounding does not add up along a path."""
     errors: FloatArray
-    """The optimal value and the policy's are both within this of value plus remainder."""
+    """The optimal value and the policy's are both within this of the value."""
     actions: IntArray
     lingers: BoolArray
     """Whether the policy may go on for ever."""
 
 
-def strong_components(rows: Rows) -> tuple[Components, int, int]:
-    """Return the components, and the most states and outcomes of any that has a cycle."""
+class Problem(NamedTuple):
+    """A model, and how far it has been solved."""
+
+    model: Rows
+    found: Components
+    answers: Answers
+    tolerance: float
+    uncertainty: float
+
+
+def strong_components(rows: Rows) -> Components:
+    """Return the components by Tarjan's search, in Pearce's form."""
     n = rows.n_states
     found = Components(np.empty(n, np.uint32), indices(n), np.empty(n, np.uint32))
-    n_states, n_outcomes = _tarjan(rows, found, np.empty((n, 3), np.uint32))
-    return found, n_states, n_outcomes
-
-
-def no_answers(n: int) -> Answers:
-    """Return room for the answers of `n` states."""
-    return Answers(
-        np.empty(n), np.empty(n), np.empty(n), np.empty(n, np.int64), np.empty(n, np.bool_)
-    )
+    _tarjan(rows, found, np.empty(n, np.uint32), np.empty((n, 3), np.uint32))
+    return found
 
 
 @kernel
-def _tarjan(rows: Rows, found: Components, path: Indices) -> tuple[int, int]:
-    """Search depth first, in Pearce's form. States wait at the unused end of `order`."""
+def _tarjan(rows: Rows, found: Components, waiting: Indices, path: Indices) -> None:
+    """A state's mark is 0, then the earliest visit that it reaches, then `n + 1` plus its place."""
     order, marks, sizes = found
     n = rows.n_states
-    visited = done = most_states = most_outcomes = 0
-    waiting = n
+    visited = done = height = 0
     # Explored models number a state before its successors, so this keeps to the order of memory.
     for root in range(n - 1, -1, -1):
         state = unsigned(root)
@@ -72,53 +72,37 @@ def _tarjan(rows: Rows, found: Components, path: Indices) -> tuple[int, int]:
                 lowest = min(lowest, marks[rows.successors[k]])
                 k = unsigned(k + 1)
             if k < end:
-                path[unsigned(depth)] = state, k, lowest
+                path[depth, 0], path[depth, 1], path[depth, 2] = state, k, lowest
                 depth += 1
                 state = rows.successors[k]
                 continue
-            if lowest < marks[state]:
-                marks[state] = lowest
-                waiting -= 1
-                order[waiting] = state
-            else:
-                size = 1
-                while waiting < n and marks[order[waiting]] >= lowest:
-                    size += 1
-                    waiting += 1
-                # The stack gave them latest first, and may overlap the places that they go to.
-                for i in range(size - 1):
-                    path[depth + 1 + i, 0] = order[waiting - 1 - i]
-                n_outcomes = 0
-                for i in range(size):
-                    member = state if i == size - 1 else path[depth + 1 + i, 0]
-                    order[unsigned(done + i)] = member
-                    marks[member] = LAST - done - i
-                    first = unsigned(member * rows.n_actions)
-                    n_outcomes += signed(rows.starts[first + rows.n_actions] - rows.starts[first])
-                sizes[unsigned(done)] = size
-                done += size
-                if size > 1:
-                    most_states = max(most_states, size)
-                    most_outcomes = max(most_outcomes, n_outcomes)
+            waiting[height] = state
+            top = height = height + 1
+            is_root = lowest == marks[state]
+            marks[state] = lowest
+            if is_root:
+                while height > 0 and marks[waiting[height - 1]] >= lowest:
+                    height -= 1
+                sizes[done] = top - height
+                for i in range(height, top):
+                    order[done] = waiting[i]
+                    marks[waiting[i]] = n + 1 + done
+                    done += 1
             depth -= 1
-            if depth >= 0:
-                frame = path[unsigned(depth)]
-                state = frame[0]
-                k = frame[1]
-                lowest = frame[2]
-    return most_states, most_outcomes
+            state, k, lowest = path[depth, 0], path[depth, 1], path[depth, 2]
+    for state in range(n):
+        marks[state] -= n + 1
 
 
-@kernel
-def solve_lone_states(
-    rows: Rows, found: Components, answers: Answers, place: int, uncertainty: float
-) -> int:
+@subroutine
+def solve_lone_states(problem: Problem, place: int) -> int:
     """Solve from `place` on, and return the place of the first larger component or vast value.
 
     Each value is first estimated, and then corrected from its differences to its successors.
     """
+    rows, found, answers, _, uncertainty = problem
     starts, successors, probabilities, rewards, terminations, n, n_actions = rows
-    values, remainders, errors, actions, lingers = answers
+    values, errors, actions, lingers = answers
     while place < n and found.sizes[unsigned(place)] == 1:
         state = found.order[unsigned(place)]
         estimate = -np.inf
@@ -130,7 +114,7 @@ def solve_lone_states(
             leaving = terminations[row]
             for k in range(starts[row], starts[row + 1]):
                 if successors[k] != state:
-                    total += probabilities[k] * values[successors[k]]
+                    total += probabilities[k] * values[successors[k], 0]
                     leaving += probabilities[k]
             estimate = max(estimate, total / leaving if total != 0 else 0.0)
         if not abs(estimate) < LARGEST_VALUE:
@@ -148,9 +132,9 @@ def solve_lone_states(
             for k in range(starts[row], starts[row + 1]):
                 successor = successors[k]
                 if successor != state:
-                    rise = values[successor] - estimate
-                    gain += probabilities[k] * (rise + remainders[successor])
-                    size += probabilities[k] * (abs(rise) + abs(remainders[successor]))
+                    rise = values[successor, 0] - estimate
+                    gain += probabilities[k] * (rise + values[successor, 1])
+                    size += probabilities[k] * (abs(rise) + abs(values[successor, 1]))
                     leaving += probabilities[k]
                     inherited = max(inherited, errors[successor])
                     risky |= lingers[successor]
@@ -173,7 +157,7 @@ def solve_lone_states(
                 lowest = gain - doubt
                 actions[state] = action
                 lingers[state] = risky
-        values[state], remainders[state] = two_sum(estimate, correction)
+        values[state, 0], values[state, 1] = two_sum(estimate, correction)
         errors[state] = inherited + max(highest - correction, correction - lowest)
         place += 1
     return place

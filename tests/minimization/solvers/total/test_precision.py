@@ -12,7 +12,7 @@ from mdp_oracles import distance, fraction_optimum, fraction_values, harsh_model
 from scipy import sparse
 
 from eigenrl import TabularMDP, minimize, policy_values, solve
-from eigenrl.minimization.solvers.total.rescue import attempts
+from eigenrl.minimization.solvers.total import attempts
 
 pytestmark = pytest.mark.filterwarnings("ignore:values as large as")
 seeds = st.integers(0, 10**6)

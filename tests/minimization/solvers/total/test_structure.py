@@ -6,13 +6,13 @@ import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from mdp_oracles import all_policies, coarse_model, dense, long_run
+from mdp_oracles import all_policies, coarse_model, dense, long_run, optimal_values
 from scipy import optimize, sparse
 from scipy.sparse.csgraph import connected_components
 
 from eigenrl import TabularMDP, solve
 from eigenrl.minimization.solvers.rows import model_rows
-from eigenrl.minimization.solvers.total.topological import LAST, strong_components
+from eigenrl.minimization.solvers.total.topological import strong_components
 
 seeds = st.integers(0, 10**6)
 
@@ -26,13 +26,13 @@ def least_excessive_values(mdp):
 @given(seeds, st.integers(1, 60))
 def test_components_match_scipy_and_come_after_their_successors(seed, n):
     mdp = coarse_model(seed, n, n_actions=2, ending=0.5)
-    found, _, _ = strong_components(model_rows(mdp))
+    found = strong_components(model_rows(mdp))
     links = dense(mdp).sum(axis=1) > 0
     expected = connected_components(links, connection="strong")[1]
     firsts = [0]
     while firsts[-1] < n:
         firsts.append(firsts[-1] + found.sizes[firsts[-1]])
-    labels = np.searchsorted(firsts, LAST - found.marks, side="right")
+    labels = np.searchsorted(firsts, found.places, side="right")
     assert np.array_equal(labels == labels[:, None], expected == expected[:, None])
     assert (labels <= labels[:, None])[links].all()
 
@@ -60,6 +60,27 @@ def test_lakes_with_wide_plateaus_of_tied_actions_are_certified(frozen, seed):
     solution = solve(mdp, 1)
     assert solution.values == pytest.approx(least_excessive_values(mdp), abs=1e-4)
     assert solution.values.max() <= 1 + solution.error_bound < 1 + 1e-8
+
+
+def slippery_field(side, rewards):
+    layout = "\n".join(
+        ["S" + "." * (side - 1)] + ["." * side] * (side - 2) + ["G".rjust(side, ".")]
+    )
+    mdp = TabularMDP.from_env(gym.make("eigenrl/Maze-v0", layout=layout, success=0.7))
+    return TabularMDP(mdp.transitions, np.broadcast_to(rewards, (side**2, 4)), mdp.terminations)
+
+
+@pytest.mark.parametrize("spread", [0, 0.9])
+def test_costs_on_a_wide_slippery_field_match_dense_policy_iteration(spread):
+    mdp = slippery_field(23, spread * np.random.default_rng(0).random((23**2, 1)) - 1)
+    solution = solve(mdp, 1)
+    assert solution.error_bound < 1e-9
+    assert solution.values == pytest.approx(optimal_values(mdp, 1 - 1e-13), rel=1e-9)
+
+
+def test_costs_that_overflow_on_a_wide_field_are_refused():
+    with pytest.raises(ValueError, match="scale the rewards down"):
+        solve(slippery_field(23, -1e299), 1)
 
 
 def test_a_long_series_of_small_cycles():
