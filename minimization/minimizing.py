@@ -22,7 +22,8 @@ def minimize(
 
     With `tolerance` 0 the result is the coarsest exact homomorphism. Otherwise every pair is
     within `tolerance` of its image in the quotient: in total variation over the blocks and
-    termination, and in reward as a share of the model's range of rewards.
+    termination, and in reward as a share of the model's range of rewards. Penalties that lie far
+    below the other rewards are left out of that range, and compared by their own size.
 
     `method="spectral"` is Masatran and Ravindran's route through eigenvectors, for small models.
     It is as sound, but may merge less.

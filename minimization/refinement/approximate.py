@@ -10,7 +10,7 @@ from ...envs.models.mdp import TabularMDP
 from ..quotients import block_masses, identity, quotient
 from ..reduction import Reduction
 from ..solvers.rows import Rows, matrix_rows, model_rows
-from .distances import ROUNDING, make_metric, match_actions, reward_range
+from .distances import ROUNDING, make_metric, match_actions, reward_scale
 from .exact import verified
 from .partition import numbered_blocks
 
@@ -46,11 +46,12 @@ def pooled_reduction(mdp: TabularMDP, leaders: IntArray, tolerance: float) -> Re
     weights = np.ones(lift_map.shape) if mdp.counts is None else np.maximum(mdp.counts, 1e-9)
 
     small = _pool(mdp, masses, state_map, lift_map, weights)
-    unit = reward_range(mdp.rewards)[1]
+    scale = reward_scale(mdp.rewards)
     maps = (action_map, lift_map)
-    summed = matrix_rows(masses, mdp.rewards, mdp.terminations)
+    summed = matrix_rows(masses, scale.scaled(mdp.rewards), mdp.terminations)
+    means = model_rows(small).paying(scale.scaled(small.rewards))
     drifts = np.zeros(mdp.n_states)
-    _drifts(summed, model_rows(small), state_map, maps, unit, np.zeros(len(firsts)), drifts)
+    _drifts(summed, means, state_map, maps, np.zeros(len(firsts)), drifts)
     strays = np.flatnonzero(drifts > tolerance + ROUNDING)
     if strays.size:
         weights[np.isin(state_map, state_map[strays]) & ~leads] = 0
@@ -85,7 +86,6 @@ def _drifts(
     small: Rows,
     state_map: IntArray,
     maps: tuple[IntArray, IntArray],
-    unit: float,
     dense: FloatArray,
     drifts: FloatArray,
 ) -> None:
@@ -111,5 +111,5 @@ def _drifts(
                 shared += min(dense[small.successors[k]], small.probabilities[k])
             for k in range(summed.starts[own], summed.starts[own + 1]):
                 dense[summed.successors[k]] = 0.0
-            payoff = abs(summed.rewards[own] - small.rewards[image]) / unit
+            payoff = abs(summed.rewards[own] - small.rewards[image])
             drifts[state] = max(drifts[state], 1 - shared, payoff)

@@ -137,13 +137,13 @@ def _line_up_by_view(
         if view > _DOUBT_VIEW:
             keys[place] = distance(metric, state, signed(members[end - 1]), np.inf)
             continue
-        keys[place] = 0.0
+        keys[place] = 0.0 if view == _DOUBT_VIEW else -np.inf
         for row in range(state * rows.n_actions, (state + 1) * rows.n_actions):
             if view == _DOUBT_VIEW:
                 for k in range(rows.starts[row], metric.ends[row]):
                     keys[place] = max(keys[place], metric.masses[k] * (metric.targets[k] == doubt))
             elif rows.rewards[row] > -np.inf:
-                keys[place] = max(keys[place], abs(view - rows.rewards[row]))
+                keys[place] = max(keys[place], (1 - 2 * view) * rows.rewards[row])
     sort_marked(partition, block, 0.0)
     return float(keys[end - 1] - keys[first])
 

@@ -1,8 +1,8 @@
 """How far apart two states are, seen through a partition.
 
 Two pairs are apart by the larger of the total variation between their outcomes (blocks, and
-termination) and the difference of their rewards as a share of the model's range of rewards. Two
-states are apart by the furthest that an action of either is from the nearest action of the other.
+termination) and the difference of their rewards on a `RewardScale`. Two states are apart by the
+furthest that an action of either is from the nearest action of the other.
 """
 
 from typing import NamedTuple
@@ -16,10 +16,12 @@ from ..solvers.rows import Rows
 
 ROUNDING = 1e-12
 """What is added to a tolerance, so that a difference of exactly that size is within it."""
+_PENALTY_GAP = 4
+"""A gap of this many ranges sets penalties apart. Less is stricter with noise, more hides more."""
 
 
 class Metric(NamedTuple):
-    """A model with rewards scaled to [0, 1], and room for its rows summed by block."""
+    """A model with rewards on its `RewardScale`, and room for its rows summed by block."""
 
     rows: Rows
     blocks: Indices
@@ -33,21 +35,44 @@ class Metric(NamedTuple):
     """And the other state's action at that distance, or -1."""
 
 
-def reward_range(rewards: FloatArray) -> tuple[float, float]:
-    """Return the least offered reward, and the unit in which rewards are compared."""
-    least, most = float(rewards.min(initial=np.inf, where=rewards > -np.inf)), float(rewards.max())
+class RewardScale(NamedTuple):
+    """The range of a model's ordinary rewards, from the `best` down by `unit`."""
+
+    best: float
+    unit: float
+
+    def scaled(self, rewards: FloatArray) -> FloatArray:
+        """Map that range to [-1, 0], and penalties by logarithm, which compares them by ratio."""
+        depths = self.best - rewards
+        beyond = np.log(np.maximum(depths, self.unit)) - np.log(self.unit)
+        return np.asarray(-np.minimum(depths, self.unit) / self.unit - beyond)
+
+
+def reward_scale(rewards: FloatArray) -> RewardScale:
+    """Return the range that ends at the first wide gap below what most states can earn.
+
+    >>> reward_scale(np.array([[-1.0, -2.0, -1000.0]]))
+    RewardScale(best=-1.0, unit=1.0)
+    """
+    best = float(rewards.max())
+    depths = np.unique(best - rewards[rewards > -np.inf])
+    typical = np.quantile(best - rewards.max(axis=1), 0.5, method="lower")
+    depths = depths[(depths >= typical) & (depths > 0)]
+    # The range so far may be mere noise on the best reward, so a gap must dwarf that reward too.
+    gaps = np.append(np.diff(depths) / _PENALTY_GAP > np.maximum(depths[:-1], abs(best)), True)
+    unit = float(depths[gaps.argmax()]) if depths.size else 0.0
     # Rewards that differ by rounding alone have no range to speak of.
-    return least, max(most - least, 1e-3 * abs(most)) or 1.0
+    return RewardScale(best, max(unit, 1e-3 * abs(best)) or 1.0)
 
 
 def make_metric(rows: Rows, blocks: Indices) -> Metric:
     """Prepare to measure distances under the partition `blocks`, which may change later."""
-    least, unit = reward_range(rows.rewards)
+    rewards = reward_scale(rows.by_state(rows.rewards)).scaled(rows.rewards)
     size = len(rows.successors)
     shape = (2, rows.n_actions)
     sums = indices(len(rows.rewards)), np.empty(size + 1, np.uint32), np.empty(size)
     room = np.zeros(rows.n_states), np.empty(shape), np.empty(shape, np.int64)
-    return Metric(rows.paying(rows.rewards / unit - least / unit), blocks, *sums, *room)
+    return Metric(rows.paying(rewards), blocks, *sums, *room)
 
 
 @kernel

@@ -15,7 +15,7 @@ from ...envs.models.mdp import TabularMDP
 from ..quotients import identity
 from ..reduction import Reduction
 from ..refinement.approximate import nearest_actions, pooled_reduction
-from ..refinement.distances import ROUNDING, reward_range
+from ..refinement.distances import ROUNDING, reward_scale
 from ..refinement.exact import verified
 from ..solvers.policies import policy_chain
 from .assignment import assignments, reduced_costs
@@ -113,10 +113,11 @@ def matchings(mdp: TabularMDP, tolerance: float, settings: SpectralSettings) -> 
 
 def _pay_alike(mdp: TabularMDP, tolerance: float) -> BoolArray:
     """Return the pairs of states whose best rewards agree, and whose worst do."""
-    best = mdp.rewards.max(axis=1)
-    worst = mdp.rewards.min(axis=1, initial=np.inf, where=mdp.rewards > -np.inf)
+    rewards = reward_scale(mdp.rewards).scaled(mdp.rewards)
+    best = rewards.max(axis=1)
+    worst = rewards.min(axis=1, initial=np.inf, where=rewards > -np.inf)
     apart = np.maximum(np.abs(best - best[:, None]), np.abs(worst - worst[:, None]))
-    return np.asarray(apart <= (tolerance + ROUNDING) * reward_range(mdp.rewards)[1])
+    return np.asarray(apart <= tolerance + ROUNDING)
 
 
 def _joined(ours: IntArray, theirs: IntArray) -> IntArray:

@@ -6,6 +6,7 @@ from mdp_oracles import (
     all_policies,
     block_rows,
     coarse_model,
+    dense,
     deviations,
     first_seen,
     optimal_values,
@@ -109,12 +110,31 @@ def test_the_loss_bound_holds_for_every_optimal_policy_and_is_tight(seed, n, tol
 
 def test_only_a_truly_exact_result_claims_no_loss():
     assert minimize(cube(3), 0.01).loss_bound(0.9) == 0
-    # Beside the penalty, the other rewards are as good as equal.
-    reduction = minimize(terminal((0, 1, -1e30), (0, 2, -1e30)), 0.01)
-    loss = ([1, 2] - values_of(reduction.original, reduction.solve(0.9).policy, 0.9)).max()
+    reduction = minimize(terminal((0, 1), (0, 1.001)), 0.01)
+    loss = ([1, 1.001] - values_of(reduction.original, reduction.solve(0.9).policy, 0.9)).max()
     assert reduction.mdp.n_states == 1
     assert not reduction.exact
     assert reduction.loss_bound(0.9) >= loss
+
+
+@pytest.mark.parametrize("penalty", [-20, -1e6, -1e300])
+@pytest.mark.parametrize("offset", [0, -3, 2])
+@pytest.mark.parametrize("copies", [1, 40])
+def test_a_penalty_does_not_hide_the_differences_of_other_rewards(penalty, offset, copies):
+    avoidable = np.array([(1, penalty), (1.01, penalty), (2, penalty)] * copies)
+    assert minimize(terminal(*avoidable + offset), 0.05).state_map.tolist() == [0, 0, 1] * copies
+    trap = np.array([1, 1.01, 2, penalty, 1.02 * penalty, 2 * penalty, 2] * copies)
+    blocks = minimize(terminal(*trap + offset), 0.05).state_map
+    assert blocks.tolist() == [0, 0, 1, 2, 2, 3, 1] * copies
+
+
+def test_a_forbidding_action_leaves_the_blocks_of_a_noisy_model_alone():
+    mdp, _ = with_twins(smooth_model(0, 6), 2, 0)
+    moves = np.concatenate([dense(add_noise(mdp, 0.3, 0)), np.eye(12)[:, None]], axis=1)
+    wider = TabularMDP(moves, np.c_[mdp.rewards, np.full(12, -1e9)])
+    blocks = minimize(wider, 0.3).state_map
+    assert max(np.ptp(mdp.rewards.max(axis=1)[blocks == block]) for block in blocks) <= 0.3
+    assert blocks.max() < 11
 
 
 def test_the_undiscounted_loss():
