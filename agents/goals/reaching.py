@@ -13,7 +13,7 @@ from scipy.sparse.linalg import splu
 from ...bases.graphs.weights import entry_rows, with_entries
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ..models.maps import Map
-from ..models.terrain import Stage, Terrain
+from ..models.terrain import Terrain
 from ..policies import BasePolicy
 from ..task import Task
 from .targets import Goal
@@ -25,7 +25,10 @@ _HORIZON = 1000  # One chance in this many of never arriving weighs like a step 
 _EXACT, _ROUGH = 1e-7, 1e-3  # The precision for counted states, and for cells.
 _DOUBT = 8.0  # The steps that it costs to bump or stray by a usual move. More makes detours.
 _LOOKAHEAD = 6, 12  # The fewest and most steps. More get past errors in the values, but take time.
+_LEAPS = 8  # The moves that cover a longer stride than that. Fewer are quicker, and rougher.
 _COPIES = 4
+_TIMED = 8  # The runs that find how much quicker the policy is than the map's moves from rest.
+_LONGEST_TIMED = 100  # Steps. Longer runs are less slowed by their start.
 _STOP = 64.0  # What a next step that is sure to be stopped costs. A stopped policy may be stuck.
 _HASTE = 0.3  # The share of its costs that the lookahead pays. At 1, going on would gain nothing.
 
@@ -48,7 +51,7 @@ class GoalPolicy(BasePolicy):
 
     def __init__(self, task: Task, noise: np.random.Generator, graph: Map, goal: Goal) -> None:
         super().__init__(task, noise)
-        model, terrain, doubts = graph
+        model, terrain, doubts, self._from_rest = graph
         targets = goal.holds(model.extension.states)
         if terrain:
             targets |= goal.nearest_cells(terrain, model.stride)
@@ -58,10 +61,8 @@ class GoalPolicy(BasePolicy):
 
         # A large graph has long ways, whose values must not vanish.
         self._discount = discount = 1 - 1 / max(_HORIZON, len(targets))
-        moves, trust = (
-            model.transitions,
-            np.full(model.rewards.shape, discount) ** (_DOUBT * doubts),
-        )
+        moves = model.transitions
+        trust = np.full(model.rewards.shape, discount) ** (_DOUBT * doubts)
         self._onward = with_entries(moves, moves.data * ~targets[moves.indices])
         self._arriving = model.on_arrival(targets.astype(float))
         onward = with_entries(moves, self._onward.data * trust.flat[entry_rows(moves)])
@@ -74,6 +75,8 @@ class GoalPolicy(BasePolicy):
         """Return the mean steps of the runs from checked rows that arrive, or inf if none can."""
         vertices, _ = self._locate(self._task.hide_goal(rows))
         steps = np.r_[self._hitting_times, np.inf][vertices]
+        if self._from_rest:
+            steps = steps * self._pace
         if self._terrain:
             last = self._goal.steps_to_edge(rows, self._terrain)
             steps = np.where(self._targets[vertices], last, steps)
@@ -138,15 +141,16 @@ class GoalPolicy(BasePolicy):
     def _look_ahead(self, rows: FloatArray, cells: IntArray, terrain: Terrain) -> FloatArray:
         """Return the best value that holding each probe leads to, stopping when it is best to."""
         probes, discount, stride = self._task.actions.probes, self._discount, self._model.stride
-        steps = np.arange(max(stride, np.clip(3 * stride, *_LOOKAHEAD)))[:, None]
+        horizon = max(stride, int(np.clip(3 * stride, *_LOOKAHEAD)))
+        leap = 1 if horizon <= _LOOKAHEAD[1] else -(-horizon // _LEAPS)
+        moves = np.arange(-(-horizon // leap))[:, None]
         shape = len(rows), len(probes), _COPIES
         starts, held, copies = np.indices(shape).reshape(3, -1)
-        draws = ((steps + copies) % _COPIES + 0.5) / _COPIES
-        stages = terrain.hold(rows[starts], probes[held], draws)
-        path = Stage._make(map(np.array, zip(*stages, strict=True)))
+        draws = ((moves + copies) % _COPIES + 0.5) / _COPIES
+        path = terrain.hold(rows[starts], probes[held], draws, leap)
         values = path.alive * self._place_values[path.places]
         # Staying in the cell is the last resort, and there the graph's own choice decides.
-        staying = discount ** len(steps) * self._q[cells[starts], held]
+        staying = discount**horizon * self._q[cells[starts], held]
         values = np.where(path.places == cells[starts], staying, values)
         there = self._targets.take(path.places, mode="wrap") | self._targets[cells[starts]]
         there &= path.places < len(self._targets)
@@ -155,10 +159,34 @@ class GoalPolicy(BasePolicy):
             left = self._goal.moves_to_point(path.rows[there], terrain)
             entered = np.r_[np.ones((1, len(starts))), path.alive[:-1]][there]
             values[there] = entered / discount ** np.maximum(self._width - left, 0)
-        values *= discount ** (_HASTE * (steps + _DOUBT * path.strays) + _DOUBT * path.bumps)
+        values *= discount ** (_HASTE * leap * (moves + _DOUBT * path.strays) + _DOUBT * path.bumps)
         stops = terrain.stop_chances(rows[starts[::_COPIES]], probes[held[::_COPIES]])
-        best = values.reshape(len(steps), -1, _COPIES).mean(axis=2).max(axis=0)
+        best = values.reshape(len(moves), -1, _COPIES).mean(axis=2).max(axis=0)
         return np.asarray(best * discount ** (_STOP * stops)).reshape(shape[:2])
+
+    @cached_property
+    def _pace(self) -> float:
+        """The steps that the policy takes in the terrain, as a share of those on the graph.
+
+        The graph's runs stop in every cell, but real ones keep their speed.
+        """
+        assert self._terrain
+        terrain, kind, times = self._terrain, self._task.actions, self._hitting_times
+        under_way = (times > 0) & (times < np.inf)
+        if not under_way.any():
+            return 1.0
+        rng = np.random.default_rng(0)
+        starts = cells = rng.choice(np.flatnonzero(under_way), _TIMED)
+        rows, spent = self._model.extension.states[starts], 0
+        for draws in rng.random((_LONGEST_TIMED, 1, _TIMED)):
+            if not (going := under_way[cells]).any():
+                break
+            actions = kind.choose(kind.outputs(self._look_ahead(rows, cells, terrain)))
+            path = terrain.hold(rows, actions, draws)
+            rows, cells = path.rows[0], np.where(going, path.places[0] % len(times), cells)
+            spent += going.sum()
+        gained = np.maximum(times[starts] - times[cells], 0).sum()
+        return float(spent / max(gained, spent))
 
     @cached_property
     def _place_values(self) -> FloatArray:

@@ -10,7 +10,7 @@ from ...envs.models.canonical import Matrix, compact_matrix
 from ..experience import Steps
 from .dynamics import Dynamics
 from .graph_model import GraphModel
-from .terrain import Stage, Terrain, is_behind, survey
+from .terrain import Terrain, is_behind, survey
 
 _STARTS = 8  # Real states of each cell from which each probe is tried. More cost time.
 _DRIVES = 0.9  # The correlation with another column's moves that makes a column its velocity.
@@ -25,11 +25,13 @@ class Map(NamedTuple):
         model: those on the graph.
         terrain: those between its vertices, if the states are not counted.
         doubts: (vertices, A) how far each pair bumps and strays, in usual moves.
+        from_rest: whether velocities are left out, so that each pair's move begins at rest.
     """
 
     model: GraphModel
     terrain: Terrain | None = None
     doubts: FloatArray | float = 0.0
+    from_rest: bool = False
 
 
 def map_of(dynamics: Dynamics, steps: Steps, stride: int, rng: np.random.Generator) -> Map:
@@ -46,26 +48,25 @@ def map_of(dynamics: Dynamics, steps: Steps, stride: int, rng: np.random.Generat
     # Every probe meets the same noise, with one draw from each slice of [0, 1).
     slices = rng.permuted(np.tile(np.arange(_STARTS), (stride, n, 1)), axis=2)
     draws = ((slices + rng.random(slices.shape)) / _STARTS).reshape(stride, -1)
-    each = [
-        [*terrain.hold(starts, probe.repeat(len(starts), 0), draws)][-1]
-        for probe in probes[:, None]
-    ]
-    ends = Stage._make(
-        np.stack([part.reshape(n, _STARTS, -1) for part in parts], axis=1)
-        for parts in zip(*each, strict=True)
-    )
+    shape = n, len(probes), _STARTS
+    places, alive, doubts = np.empty(shape, np.int64), np.empty(shape), np.empty(shape)
+    for number, probe in enumerate(probes[:, None]):
+        path = terrain.hold(starts, probe.repeat(len(starts), 0), draws)
+        places[:, number] = path.places[-1].reshape(n, _STARTS)
+        alive[:, number] = path.alive[-1].reshape(n, _STARTS)
+        doubts[:, number] = (path.bumps[-1] + path.strays[-1]).reshape(n, _STARTS)
     outcomes = sparse.vstack([sparse.eye_array(n), terrain.landings], format="csr")
 
     def arrivals(chances: FloatArray) -> Matrix:
         firsts = np.arange(0, chances.size + 1, _STARTS)
-        entries = chances.ravel() / _STARTS, ends.places.ravel(), firsts
+        entries = chances.ravel() / _STARTS, places.ravel(), firsts
         matrix = sparse.csr_array(entries, (n * len(probes), 2 * n)) @ outcomes
         return compact_matrix(matrix.data, matrix.indices, matrix.indptr, n)
 
     offered = dynamics.offered(extension.states)
     rewards = np.zeros((n, len(probes))) if offered is None else np.where(offered, 0.0, -np.inf)
-    model = GraphModel(extension, arrivals(ends.alive), arrivals(1 - ends.alive), rewards, stride)
-    return Map(model, terrain, (ends.bumps + ends.strays).mean(axis=(2, 3)))
+    model = GraphModel(extension, arrivals(alive), arrivals(1 - alive), rewards, stride)
+    return Map(model, terrain, doubts.mean(axis=2), bool(settling.any()))
 
 
 def _settling_steps(steps: Steps, scale: FloatArray) -> FloatArray:

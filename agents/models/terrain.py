@@ -4,8 +4,8 @@ A plan for a reward follows a few paths, which the explorer then tests. A way to
 tested, so the regression only says where an action heads, and the steps say whether it gets there.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +32,10 @@ _NEAR = 4.0  # Usual moves within which open ground is taken to be joined.
 _UNTRIED = 0.2  # How far from known ground it counts to cross it in a way that no step has.
 
 
-class Stage(NamedTuple):
-    """Where each of a batch of rollouts stands. Distances are in usual moves, and add up.
+class Path(NamedTuple):
+    """Where some rollouts stand after each move, as (moves, batch) arrays.
+
+    Distances are in usual moves, and add up.
 
     Attributes:
         rows: the states.
@@ -94,36 +96,40 @@ class Terrain:
     shortest_jump: float
 
     def moves(self, differences: FloatArray, columns: slice = slice(None)) -> FloatArray:
-        """Return the lengths of a batch of differences in some columns, in usual moves."""
+        """Return the lengths of differences in some columns, in usual moves."""
         scaled = differences * self.cells.extension.scale[columns]
-        return np.asarray(np.sqrt(np.einsum("ij,ij->i", scaled, scaled)) / self.speed)
+        return np.asarray(np.sqrt(np.einsum("...j,...j->...", scaled, scaled)) / self.speed)
 
-    def hold(self, rows: FloatArray, actions: Chosen, draws: FloatArray) -> Iterator[Stage]:
-        """Hold the `actions` for a step for each row of `draws`. A jump ends a rollout."""
-        find, reach, n = self.cells.extension.vertices, self.cells.reach, len(self.linked)
-        now = Stage(rows, find(rows), np.ones(len(rows)), *np.zeros((2, len(rows))))
+    def hold(self, rows: FloatArray, actions: Chosen, draws: FloatArray, leap: int = 1) -> Path:
+        """Hold the `actions` for a move for each row of `draws`. A jump ends a rollout.
+
+        A move is one step's, made `leap` times as long.
+        """
+        find, reach = self.cells.extension.vertices, self.cells.reach
+        cells, jumped, stages = find(rows), np.zeros(len(rows), dtype=bool), []
         for own in draws:
-            rows, cells, gone = now.rows, now.places % n, now.places >= n
             aims, _, endings, _ = self.dynamics.step(rows, actions, own)
-            alive = now.alive * (1 - endings * ~gone)
-            walls, box = self.walls[cells], reach[cells]
+            endings = endings * ~jumped
             if (far := self.moves(aims - rows) > self.shortest_jump).any():
                 aims[far] = self.aims(rows[far], actions[far])
-                gone[far] |= self._may_jump(rows[far], aims[far], cells[far])
-            known = aims.clip(np.minimum(box[:, 0], rows), np.maximum(box[:, 1], rows))
-            blocked = np.where(aims < rows, *self.blocked[cells].swapaxes(0, 1))
-            after = _stop(rows, np.where(blocked, known, aims), walls)
+                jumped = jumped.copy()
+                jumped[far] |= self._may_jump(rows[far], aims[far], cells[far])
+            aims += (leap - 1) * (aims - rows)
+            after = self._limit(rows, aims, cells)
             arrived = find(after)
-            stays = gone | ~(self.linked[cells, arrived] | self.unfenced[cells])
-            after[stays] = rows[stays]
-            arrived[stays] = cells[stays]
-            bumps = self.moves(aims - _stop(rows, after, self.cells.walls[cells]))
-            strays = self._beyond(after, reach[arrived]) + _UNTRIED * self._beyond(after, box)
-            places = arrived + n * gone
-            now = Stage(
-                after, places, alive, now.bumps + ~gone * bumps, now.strays + ~gone * strays
-            )
-            yield now
+            if (stays := jumped | ~(self.linked[cells, arrived] | self.unfenced[cells])).any():
+                after[stays] = rows[stays]
+                arrived[stays] = cells[stays]
+            stages.append((rows, cells, aims, endings, jumped, after, arrived))
+            rows, cells = after, arrived
+        # The costs are worked out for all steps at once, since calls take most of the time.
+        rows, cells, aims, endings, jumped, after, arrived = map(
+            np.array, zip(*stages, strict=True)
+        )
+        bumps = self.moves(aims - _stop(rows, after, self.cells.walls[cells]))
+        strays = self._beyond(after, reach[arrived]) + _UNTRIED * self._beyond(after, reach[cells])
+        places, alive = arrived + len(reach) * jumped, np.cumprod(1 - endings, axis=0) ** leap
+        return Path(after, places, alive, *np.cumsum(~jumped * [bumps, strays], axis=1))
 
     def locate(self, rows: FloatArray) -> tuple[IntArray, BoolArray]:
         """Return each row's cell, and flags of those off the data, which get the nearest cell."""
@@ -144,8 +150,19 @@ class Terrain:
         stops = self.precedents.stops[near]
         return np.asarray(np.maximum(stops.mean(axis=1), 0))
 
+    def _limit(self, rows: FloatArray, aims: FloatArray, cells: IntArray) -> FloatArray:
+        """Stop the moves at walls, and in a blocked way where the cell's real steps did."""
+        limits = self._limits.take(cells, axis=0)
+        aims = np.maximum(aims, np.minimum(limits[:, 0], rows))
+        aims = np.minimum(aims, np.maximum(limits[:, 1], rows))
+        return _stop(rows, aims, self.walls.take(cells, axis=0))
+
+    @cached_property
+    def _limits(self) -> FloatArray:
+        return np.where(self.blocked, self.cells.reach, OUTWARD * np.inf)
+
     def _beyond(self, rows: FloatArray, boxes: FloatArray) -> FloatArray:
-        return self.moves(rows - rows.clip(boxes[:, 0], boxes[:, 1]))
+        return self.moves(rows - rows.clip(boxes[..., 0, :], boxes[..., 1, :]))
 
     def _nearest(self, rows: FloatArray, aims: FloatArray, count: int) -> IntArray:
         queries = np.hstack([rows, aims]) * np.tile(self.cells.extension.scale, 2)
@@ -272,5 +289,6 @@ def _trend(dynamics: Dynamics, rows: FloatArray, actions: Chosen) -> FloatArray:
 
 def _stop(rows: FloatArray, aims: FloatArray, walls: FloatArray) -> FloatArray:
     """Cut the moves from `rows` to `aims` short at those (2, size) `walls` that lie ahead."""
-    lows, highs = walls[:, 0], walls[:, 1]
-    return aims.clip(np.where(rows >= lows, lows, -np.inf), np.where(rows <= highs, highs, np.inf))
+    lows, highs = walls[..., 0, :], walls[..., 1, :]
+    aims = np.where(rows >= lows, np.maximum(aims, lows), aims)
+    return np.where(rows <= highs, np.minimum(aims, highs), aims)

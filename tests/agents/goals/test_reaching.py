@@ -137,3 +137,21 @@ def test_the_map_has_arrows_towards_the_goal():
     axes = agent.for_goal(2).plot(columns=0).axes[0]
     (arrows,) = (each for each in axes.collections if isinstance(each, Quiver))
     assert dict(zip(arrows.X, np.sign(arrows.U), strict=True)) == {0: 1, 1: 1, 3: -1, 4: -1}
+
+
+def test_the_steps_promised_allow_for_a_run_that_keeps_its_speed():
+    def move(states, pushes):
+        speeds = np.clip(states[..., 1:] + 0.15 * pushes, -1, 1)
+        return np.concatenate([states[..., :1] + 0.05 * speeds, speeds], axis=-1)
+
+    rng, flags = np.random.default_rng(0), np.zeros(4000)
+    states, pushes = rng.uniform([0, -1], [8, 1], (4000, 2)), rng.uniform(-1, 1, (4000, 1))
+    agent = RPI.from_data(
+        Transitions(states, pushes, flags, move(states, pushes), flags, flags + 1)
+    )
+    policy, state, taken = agent.for_goal([7, 0]), np.array([1.0, 0]), 0
+    while state[0] < 6.9 and taken < 300:
+        state = move(state, policy.predict(state)[0])
+        taken += 1
+    assert taken < 140  # At full speed all the way, it would take 118.
+    assert agent.steps_to([7, 0], [1, 0]) == pytest.approx(taken, rel=0.15)
