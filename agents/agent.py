@@ -61,19 +61,16 @@ class Agent(ValuePolicy):
     ) -> None:
         if recipe not in RECIPES:
             raise ValueError(f"recipe must be one of {RECIPES}, not {recipe!r}")
-        self.env, self.recipe, self.seed = single_env(env), recipe, seed
-        self.observation_space, self.action_space = (
-            self.env.observation_space,
-            self.env.action_space,
-        )
+        self.env = single_env(env)
+        self.observation_space = self.env.observation_space
+        self.action_space = self.env.action_space
+        self.recipe, self.seed = recipe, seed
         self.gamma = check_fraction("gamma", gamma, allow_one=False)
         self.num_timesteps = 0
         self.action_labels: tuple[Any, ...] | None = None
         self.history: list[dict[str, Any]] = []
-        codec, choices = (
-            ObservationCodec(self.observation_space),
-            actions_of(self.action_space, actions),
-        )
+        codec = ObservationCodec(self.observation_space)
+        choices = actions_of(self.action_space, actions)
         self._given = None if basis is None else as_basis(basis, self.observation_space)
         self._listed = None if actions is None else choices.decode(choices.probes)
         uses_lspi = basis is not None or recipe == "paper"
@@ -90,11 +87,14 @@ class Agent(ValuePolicy):
             codec, choices, self.gamma, rng, planning, experience, self.spectrum, uses_lspi, goal
         )
         super().__init__(task, np.random.default_rng(noise))
-        self._player, self._owns_env = Player(self.env, task), self.env is not env
+        self._player = Player(self.env, task)
+        self._owns_env = self.env is not env
         self._loop: Loop | None = None
         self._plan: Plan | None = None
         self._values: LinearQ | None = None
-        self._solved_at, self._stale, self._from_log = 0, _STALE, False
+        self._solved_at = 0
+        self._stale = _STALE
+        self._from_log = False
 
     @abstractmethod
     def _solve(self) -> LinearQ | None:
@@ -160,7 +160,8 @@ class Agent(ValuePolicy):
             after_each_step(self, callback, total, progress_bar) as after_step,
         ):
             actor = RandomActor(self._task) if self.recipe == "paper" else loop
-            self._stale, self._from_log = _STALE_IN_CALLBACKS, self._from_log and not total
+            self._stale = _STALE_IN_CALLBACKS
+            self._from_log &= not total
             player.resume(trusting=self._owns_env)
             for _ in range(total):
                 step = player.step(actor)
@@ -183,7 +184,8 @@ class Agent(ValuePolicy):
         `data` is `Transitions`, a Minari dataset or a replay buffer. The policy keeps to the logged
         behaviour unless the data show a better one. Only `recipe="paper"` takes no such care.
         """
-        experience, before = self._task.experience, (len(self._task.experience), self._from_log)
+        experience = self._task.experience
+        length, was_from_log = len(experience), self._from_log
         log = as_transitions(data)
         labels = self.action_labels or log.action_labels
         if log.action_labels not in (None, labels):
@@ -197,8 +199,8 @@ class Agent(ValuePolicy):
             self._from_log = True
             self._refresh(always=True)
         except BaseException:
-            experience.truncate(before[0])  # A second attempt must not count the data twice.
-            self._from_log, self._plan = before[1], None
+            experience.truncate(length)  # A second attempt must not count the data twice.
+            self._from_log, self._plan = was_from_log, None
             raise
         self.action_labels = labels
         return self
@@ -262,10 +264,8 @@ class Agent(ValuePolicy):
             if state["class"] != cls.__name__:
                 raise ValueError(f"it holds an {state['class']}; use {state['class']}.load")
             spaces = tuple(map(space_from_state, state["spaces"]))
-            if (
-                made is not None
-                and (given := (made.observation_space, made.action_space)) != spaces
-            ):
+            given = spaces if made is None else (made.observation_space, made.action_space)
+            if given != spaces:
                 raise ValueError(f"it was made for {spaces}, not {given}")
             settings = dict(state["settings"])
             if settings["basis"] is not None:
@@ -289,7 +289,8 @@ class Agent(ValuePolicy):
         self.num_timesteps = check_count("num_timesteps", state["num_timesteps"], minimum=0)
         self._solved_at = check_count("solved_at", state["solved_at"], minimum=0)
         task.rng.bit_generator.state, self._noise.bit_generator.state = state["generators"]
-        self.history, self._from_log = list(state["history"]), bool(state["from_log"])
+        self.history = list(state["history"])
+        self._from_log = bool(state["from_log"])
         self.action_labels = tuple(state["action_labels"] or ()) or None
         if state["values"] is not None:
             self._values = restore_values(state["values"], own_basis, task)
@@ -302,9 +303,8 @@ class Agent(ValuePolicy):
     def _working(self) -> Iterator[Loop]:
         """Give the loop. An exception may leave it half updated, so it is then built anew."""
         if self._loop is None:
-            self._loop = Loop(
-                self._task, self.history, None if self._task.has_own_basis else self._values
-            )
+            policy = None if self._task.has_own_basis else self._values
+            self._loop = Loop(self._task, self.history, policy)
         try:
             # The matrices are small: threads would only wait on each other, and change the bits.
             with _thread_pools().limit(limits=1, user_api="blas"):

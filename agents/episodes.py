@@ -12,7 +12,7 @@ from .actions import FiniteActions
 from .callbacks.hooks import StepReport
 from .task import Task
 
-_SMALL = 256
+_SMALL = 256  # The most numbers in an attribute that may be an environment's state.
 
 
 class Actor(Protocol):
@@ -53,22 +53,21 @@ class Player:
 
     def step(self, actor: Actor) -> StepReport:
         """Take one step, after a reset if one is due."""
-        task, row, offered, self._row = self._task, self._row, self._offered, None
+        task, row, offered = self._task, self._row, self._offered
+        self._row = None  # If this step fails, the next begins a new episode.
         first = row is None
         if row is None:
             seed = None if self._seeded else int(task.rng.integers(2**31))
             observation, info = self._env.reset(seed=seed)
-            row, offered, self._seeded = task.codec.row(observation), self._read_mask(info), True
+            self._seeded = True
+            row, offered = task.codec.row(observation), self._read_mask(info)
         action = actor.act(task.hide_goal(row), offered, first)
         taken = task.actions.decode(action)
         if not isinstance(task.actions, FiniteActions):
             action = np.ravel(taken).astype(np.float64)
         observation, reward, terminated, truncated, info = self._env.step(taken)
-        next_row, self._offered, reward = (
-            task.codec.row(observation),
-            self._read_mask(info),
-            float(reward),
-        )
+        next_row, reward = task.codec.row(observation), float(reward)
+        self._offered = self._read_mask(info)
         if not math.isfinite(reward):
             raise ValueError(f"the environment gave a reward of {reward}, which is not finite")
         flags = [True if mask is None else mask for mask in (offered, self._offered)]

@@ -52,9 +52,7 @@ def as_steps(data: Any, task: Task) -> Steps:
     if not len(data):
         raise ValueError("cannot fit an agent on empty data; collect some transitions first")
     taken: Chosen = actions.encode(data.actions)
-    flags = [
-        np.ones((len(data), task.experience.steps.offered.shape[1]), dtype=bool) for _ in range(2)
-    ]
+    flags = np.ones((2, len(data), task.experience.steps.offered.shape[1]), dtype=bool)
     if isinstance(actions, FiniteActions):
         for own, masks in zip(flags, (data.action_masks, data.next_action_masks), strict=True):
             if masks is not None:
@@ -69,9 +67,8 @@ def as_data(steps: Steps, task: Task, labels: Sequence[Any] | None = None) -> Tr
     """Undo `as_steps`, with `labels` for the actions if they have any."""
     actions = task.actions
     masks: dict[str, Any] = {}
-    if isinstance(actions, FiniteActions) and not (
-        steps.offered.all() and steps.next_offered.all()
-    ):
+    is_masked = not (steps.offered.all() and steps.next_offered.all())
+    if is_masked and isinstance(actions, FiniteActions):
         masks["action_masks"] = actions.masks(steps.offered)
         masks["next_action_masks"] = actions.masks(steps.next_offered)
     columns = steps._replace(actions=actions.decode(steps.actions))[:6]

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..bases.extensions.vertices import state_keys
 from ..core.arrays import FloatArray, IntArray
 from ..core.checks import check_memory
 from ..core.spaces import ObservationCodec
 from .experience import Steps
+from .states.seen import number_states
 
 STEADY_RIDGE = 0.1
 _LIGHT_RIDGE = 0.01  # A ridge damps cycles, but also draws the values towards 0.
 _LEAST_RIDGE = 1e-11  # Settles the weights that no sample determines.
-_PLAIN_ITERATIONS, _MAX_ITERATIONS = 20, 100
-_SETTLED = 0.02
+_PLAIN_ITERATIONS, _MAX_ITERATIONS = 20, 100  # Before the ridge is raised, and at the last one.
+_SETTLED = 0.02  # The relative change of the values that counts as none.
 _FAINT = 1e-8  # Of a state's steps. It outweighs the least ridge, and no real step.
 
 
@@ -32,14 +32,12 @@ class Edges(NamedTuple):
 
 def distinct_edges(steps: Steps, codec: ObservationCodec) -> tuple[FloatArray, Edges]:
     """Return the rows of the distinct states of `steps`, and the edges between them."""
-    rows = np.concatenate([steps.rows, steps.next_rows])
-    _, first, states = np.unique(state_keys(codec, rows), return_index=True, return_inverse=True)
-    sources, targets = states.reshape(2, -1)
-    keys = (steps.actions * len(first) + sources) * len(first) + targets
+    lookup, sources, targets = number_states(steps, codec)
+    keys = (steps.actions * len(lookup.states) + sources) * len(lookup.states) + targets
     _, sample, edge = np.unique(keys, return_index=True, return_inverse=True)
     columns = np.ones(len(edge)), ~steps.terminated, steps.rewards
     sums = (np.asarray(np.bincount(edge, column), dtype=np.float64) for column in columns)
-    return rows[first], Edges(sources[sample], steps.actions[sample], targets[sample], *sums)
+    return lookup.states, Edges(sources[sample], steps.actions[sample], targets[sample], *sums)
 
 
 def with_pessimism(edges: Edges, n_actions: int, gamma: float) -> Edges:

@@ -11,7 +11,7 @@ from .actions import FiniteActions
 from .task import Task
 from .values import LinearQ
 
-_NOISE = 0.1
+_NOISE = 0.1  # As `Actions.perturb` takes it, for actions that are not deterministic.
 
 
 class BasePolicy(ABC):
@@ -42,7 +42,8 @@ class BasePolicy(ABC):
                 of a twentieth of its width is added.
             action_masks: flags of the actions on offer, for all the observations or for each.
         """
-        actions, (rows, single) = self._task.actions, self._rows(observation)
+        actions = self._task.actions
+        rows, single = self._rows(observation)
         offered = None if action_masks is None else self._offered(action_masks, len(rows))
         chosen = actions.choose(self._outputs(rows), offered)
         if not deterministic:
@@ -82,7 +83,8 @@ class ValuePolicy(BasePolicy):
                 "list some as actions=, or use estimate_value"
             )
         rows, single = self._rows(observations)
-        return self._action_values(rows)[0] if single else self._action_values(rows)
+        values = self._action_values(rows)
+        return values[0] if single else values
 
     def _action_values(self, rows: FloatArray) -> FloatArray:
         return self._outputs(rows)

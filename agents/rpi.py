@@ -1,4 +1,4 @@
-"""The two agents."""
+"""`RPI`, which builds its basis, and `LSPI`, which is given one."""
 
 import copy
 import warnings
@@ -142,9 +142,8 @@ class RPI(_LeastSquares):
             return rewards
 
         with self._working():
-            return RewardPolicy(
-                self._task, self._noise, self._fresh_plan().for_reward(checked, discount)
-            )
+            values = self._fresh_plan().for_reward(checked, discount)
+        return RewardPolicy(self._task, self._noise, values)
 
     def options(self, k: int) -> list[Option]:
         """Return `k` eigenoptions: up and down the smoothest eigenvectors that vary."""
@@ -154,13 +153,10 @@ class RPI(_LeastSquares):
         codec = self._task.codec
         self._desired = None
         if self.recipe == "paper":
-            return self._lspi(
-                _paper_basis(codec) if self._given is None else self._given,
-                True,
-                paper_ridge(codec),
-            )
+            basis = _paper_basis(codec) if self._given is None else self._given
+            return self._lspi(basis, refit=True, ridge=paper_ridge(codec))
         if self._given is not None:
-            return self._lspi(self._given, True, None)
+            return self._lspi(self._given, refit=True, ridge=None)
         plan = self._current_plan()
         if not shows_a_preference(self._task.steps()):
             _ = plan.map  # With nothing to earn, goals come next, and the first should be quick.
@@ -230,7 +226,7 @@ class LSPI(_LeastSquares):
 
     def _solve(self) -> LinearQ:
         assert self._given is not None
-        return self._lspi(self._given, False, self.ridge)
+        return self._lspi(self._given, refit=False, ridge=self.ridge)
 
     def _settings(self) -> State:
         return {**super()._settings(), "ridge": self.ridge}

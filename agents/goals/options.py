@@ -112,28 +112,23 @@ class OptionEnv(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         """Take a primitive action, or run an option."""
         index = action_index(action, 0, len(self._primitives) + len(self.options))
-        option = (
-            None if index < len(self._primitives) else self.options[index - len(self._primitives)]
-        )
+        number = index - len(self._primitives)
+        option = self.options[number] if number >= 0 else None
         total, steps, running = 0.0, 0, True
         while running:
             masks = {} if self._mask is None else {"action_masks": self._mask}
-            taken = (
-                option.predict(self._observation, **masks)[0] if option else self._primitives[index]
-            )
+            if option:
+                taken = option.predict(self._observation, **masks)[0]
+            else:
+                taken = self._primitives[index]
             self._observation, reward, terminated, truncated, info = self.env.step(taken)
             self._mask = self._masks(info)
             total += float(reward)
             steps += 1
             over = terminated or truncated or steps == self._max_steps
             running = bool(option and not over and not option.terminates(self._observation))
-        return (
-            self._observation,
-            total,
-            terminated,
-            truncated,
-            {**self._with_mask(info), "steps": steps},
-        )
+        info = {**self._with_mask(info), "steps": steps}
+        return self._observation, total, terminated, truncated, info
 
     def action_masks(self) -> Any:
         """Flag the actions on offer. Every option always is."""

@@ -21,7 +21,7 @@ from ..states.cells import Cells, build_cells, cut_space
 from ..states.walls import OUTWARD, nearest
 from .dynamics import Dynamics
 
-_JUMP = 3.0  # Times the longest usual move.
+_JUMP = 3.0  # Times the longest usual move. A change of place this long is a jump.
 _JUMP_WITNESSES, _STOP_WITNESSES = 2, 8  # The nearest real steps asked. More keep a wider margin.
 _CHANCE = 3.0  # Times the rate of chance stops, which a rate must pass to show a wall.
 _COARSENING = 4  # The agent's cells that make one, where they are too fine for the evidence.
@@ -176,12 +176,15 @@ class Terrain:
 
 def survey(dynamics: Dynamics, steps: Steps, ignored: BoolArray) -> Terrain:
     """Gather what the `steps` show of the ground, which the `ignored` columns are no part of."""
-    aims, rest = _trend(dynamics, steps.rows, steps.actions) * ~ignored, steps.rows.mean(axis=0)
+    aims = _trend(dynamics, steps.rows, steps.actions) * ~ignored
+    rest = steps.rows.mean(axis=0)
     rows, next_rows = (np.where(ignored, rest, each) for each in (steps.rows, steps.next_rows))
     moves, scale = next_rows - rows, dynamics.cells.extension.scale * ~ignored
     lengths = np.linalg.norm(moves * scale, axis=1)
     speed, longest = np.quantile(lengths[lengths >= lengths.mean() / 10], [0.6, 0.95]) + 1e-12
-    jumped, half_move = lengths > _JUMP * longest, speed / (2 * scale + 1e-300)
+    # Only places count here, and not velocities, which a mere bounce makes jump.
+    jumped = lengths > _JUMP * longest
+    half_move = speed / (2 * scale + 1e-300)
     short = (aims - moves) * np.sign(aims) > np.maximum(np.abs(aims) / 2, half_move)
     short[jumped] = False
 
