@@ -54,6 +54,7 @@ class Rollouts:
     It brings the real noise and the masks, and cancels the model's error.
 
     Attributes:
+        support: finds the logged steps nearby.
         real: a row for each logged step: its reward, whether it ended, and its next state.
         predicted: the same in the model.
     """
@@ -63,7 +64,7 @@ class Rollouts:
     ) -> None:
         self.steps, self.gamma, self._policy, self._rng = steps, gamma, policy, rng
         discrete = bool(policy.actions.discrete)
-        self._support = Support(steps, discrete, rng)
+        self.support = Support(steps, discrete, rng)
         kinds = steps.actions[number_rows(steps.actions)[0]]
         self._kinds = kinds if discrete and 2 < len(kinds) <= _MOST_INDICATORS else kinds[:0]
         self._levels = _levels(np.vstack([steps.rows, steps.next_rows]))
@@ -115,7 +116,7 @@ class Rollouts:
         stages, survivors = [], []
         for time in range(horizon):
             actions = self._policy(rows, masks)
-            near = self._support.neighbors(rows, actions)
+            near = self.support.neighbors(rows, actions)
             supported = near.distances <= 1
             draws = np.where(supported, _MEDIAN, self._rng.random(len(rows)))
             outcomes = self._predict(rows, actions, draws)

@@ -20,7 +20,6 @@ _VALUED = 6_000  # The simulated steps to which the values are fitted.
 _LEAST_COVERAGE = 0.5  # Higher bounds fewer policies; lower trusts the model further.
 _MARGIN = 0.2  # Of a column's logged range: how far past it a run may go by ordinary chance.
 _MOST_ESCAPED = 0.25  # The share of the runs that may go further; lower bounds fewer policies.
-_LOST = 1.5  # The distance, in units of the support, from which anything may happen to a run.
 _DISTRUST = 0.3  # Of what the model extrapolates, since it blunts a peak of the reward.
 _UNSEEN = 3  # What none of n steps showed may have a chance of this over n: the rule of three.
 _ROUNDING = 1e-6
@@ -58,7 +57,7 @@ def simulated_estimate(
     paid = weights @ np.clip(visits.distances - 1, 0, 1) * np.ptp(np.append(steps.rewards, 0))
     # A run that is lost may end there: in a failure, or at a goal that the log never reached.
     lost = np.zeros(len(returns))
-    np.maximum.at(lost, visits.runs, weights * (visits.distances > _LOST))
+    np.maximum.at(lost, visits.runs, weights * (visits.distances > rollouts.support.remote))
     unseen = 0 if steps.terminated.any() else _UNSEEN * weights.sum() / len(steps.rows)
     ending = min(lost.sum() + unseen, 1)
     low = value - error - max(paid, ending * value)

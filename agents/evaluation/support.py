@@ -14,6 +14,7 @@ from .logs import number_rows
 
 _NEIGHBORS = 16  # More average out luck; fewer correct more of a model's own error.
 _OUTLYING = 0.02  # The share of a log's own steps that are too far. Less trusts a model more.
+_REMOTE, _LEAST_REMOTE = 1e-3, 1.5  # The share that are remote, and the least distance for it.
 _APART = 1e3  # The distance between unlike discrete actions, beyond that between any two states.
 _LEAST_SCATTER = 0.02  # Of an action's spread: a smaller change to a fixed rule counts as none.
 _LEAST_VARIANCE = 0.05  # Of a direction, so that whitening does not blow up mere rounding.
@@ -39,6 +40,9 @@ class Support:
 
     A step is supported if the log has one as near to it as its own stretches are to each other.
     Distances are Mahalanobis's, so a state is far if it breaks a tie between the log's columns.
+
+    Attributes:
+        remote: a distance from which anything may happen, since hardly a logged step was so alone.
     """
 
     def __init__(self, steps: Steps, discrete_actions: bool, rng: np.random.Generator) -> None:
@@ -63,7 +67,9 @@ class Support:
         self._bounds = np.append(0, np.cumsum(np.bincount(self._twins)))
         folds = np.arange(len(rows)) * _BLOCKS // len(rows) % _FOLDS == np.arange(_FOLDS)[:, None]
         gaps = np.concatenate([KDTree(points[~f]).query(points[f], eps=_SLACK)[0] for f in folds])
-        self._radius = np.quantile(np.append(gaps[gaps < _APART], 0), 1 - _OUTLYING) + 1e-4
+        gaps = np.append(gaps[gaps < _APART], 0)
+        self._radius, remote = np.quantile(gaps, [1 - _OUTLYING, 1 - _REMOTE]) + 1e-4
+        self.remote = max(remote / self._radius, _LEAST_REMOTE)
 
     def neighbors(self, rows: FloatArray, actions: FloatArray) -> Neighbors:
         """Answer for a batch of states and their actions."""
