@@ -10,7 +10,7 @@ import numpy as np
 from ...core.arrays import FloatArray, IntArray
 from ...envs.models.kernels import Indices, indices
 from .krylov import improve_values, krylov_room
-from .ordering import renumbered, reward_ranks
+from .ordering import reward_ranks
 from .precision import ROUNDOFF, action_advantages
 from .relaxation import relax
 from .rows import Rows
@@ -124,7 +124,8 @@ class Search:
     def start_from_rewards(self) -> IntArray:
         """Start afresh on a copy of the model, and return the numbers of its states."""
         ranks = reward_ranks(self.rows, self.values)
-        self.rows = renumbered(self.rows, ranks)
+        n_actions = self.rows.n_actions
+        self.rows = self.rows.excerpt(self.order * np.uint32(n_actions), n_actions, ranks)
         spread_values(self.rows, self.gamma, self.values, self.policy)
         self.sweep(self.values, self.order)
         return ranks.astype(np.int64)

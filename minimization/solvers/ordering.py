@@ -6,7 +6,7 @@ In that order a sweep carries values the whole way, and reads memory in sequence
 import numpy as np
 
 from ...core.arrays import BoolArray, FloatArray
-from ...envs.models.kernels import Indices, allocating, indices, signed, unsigned
+from ...envs.models.kernels import Indices, allocating, signed, unsigned
 from ...envs.models.searches import breadth_first, reversed_graph, visit
 from .rows import Rows
 
@@ -18,13 +18,6 @@ def reward_ranks(rows: Rows, promise: FloatArray) -> Indices:
     if not 0 < np.count_nonzero(goals) <= rows.n_states // 8:
         goals = promise == promise.max()
     return _search(rows, goals, np.arange(rows.n_states, dtype=np.uint32))
-
-
-def renumbered(rows: Rows, ranks: Indices) -> Rows:
-    """Return a copy of the model in which state `s` is called `ranks[s]`."""
-    firsts = indices(rows.n_states)
-    firsts[ranks] = np.arange(0, len(rows.rewards), rows.n_actions)
-    return rows.excerpt(firsts, rows.n_actions, ranks)
 
 
 @allocating

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...envs.models.canonical import Matrix, compact_matrix
-from ...envs.models.kernels import Indices, allocating, indices, unsigned
+from ...envs.models.kernels import Indices, indices, kernel, signed, unsigned
 from ...envs.models.mdp import TabularMDP
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
@@ -60,8 +60,14 @@ class Rows(NamedTuple):
         return _frozen_rows(arrays, self.n_states, n_actions)
 
     def excerpt(self, firsts: Indices, n_actions: int, names: Indices) -> "Rows":
-        """Copy `n_actions` rows from each of `firsts` on, calling each successor by its `names`."""
-        return _frozen_rows(_copy(self, firsts, n_actions, names), len(firsts), n_actions)
+        """Return a copy in which state `s` is `names[s]`, with the rows from `firsts[s]` on."""
+        n = self.n_states
+        size = n * n_actions
+        outcomes = np.empty_like(self.successors), np.empty_like(self.probabilities)
+        copy = Rows(indices(size + 1), *outcomes, np.empty(size), np.empty(size), n, n_actions)
+        end = _copy(self, firsts, names, indices(n + 1), copy)
+        arrays = copy.starts, copy.successors[:end], copy.probabilities[:end], *copy[3:5]
+        return _frozen_rows(arrays, n, n_actions)
 
     def following(self, actions: IntArray) -> "Rows":
         """Return the model in which each state has only its one of `actions`."""
@@ -110,22 +116,26 @@ def _frozen(array: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
-@allocating
-def _copy(rows: Rows, firsts: Indices, n_actions: int, names: Indices) -> tuple[NDArray[Any], ...]:
-    starts = np.empty(len(firsts) * n_actions + 1, np.uint32)
-    successors = np.empty(len(rows.successors), np.uint32)
-    probabilities = np.empty(len(successors), np.float64)
-    rewards = np.empty(len(starts) - 1, np.float64)
-    terminations = np.empty(len(rewards), np.float64)
-    end = new = starts[0] = unsigned(0)
-    for first in firsts:
-        for row in range(first, unsigned(first + n_actions)):
-            for k in range(rows.starts[row], rows.starts[row + 1]):
-                successors[end] = names[rows.successors[k]]
-                probabilities[end] = rows.probabilities[k]
-                end = unsigned(end + 1)
-            rewards[new] = rows.rewards[row]
-            terminations[new] = rows.terminations[row]
-            new = unsigned(new + 1)
-            starts[new] = end
-    return starts, successors[:end], probabilities[:end], rewards, terminations
+@kernel
+def _copy(rows: Rows, firsts: Indices, names: Indices, offsets: Indices, copy: Rows) -> int:
+    """Read in sequence and scatter the writes, which the processor need not wait for."""
+    starts, successors, probabilities, rewards, terminations, n_states, n_actions = copy
+    for state in range(n_states):
+        first = firsts[state]
+        offsets[names[state] + 1] = rows.starts[unsigned(first + n_actions)] - rows.starts[first]
+    for name in range(n_states):
+        offsets[name + 1] += offsets[name]
+    for state in range(n_states):
+        first = firsts[state]
+        end = offsets[names[state]]
+        for action in range(n_actions):
+            old = unsigned(first + action)
+            new = unsigned(names[state] * n_actions + action)
+            starts[new + 1] = end + rows.starts[old + 1] - rows.starts[first]
+            rewards[new] = rows.rewards[old]
+            terminations[new] = rows.terminations[old]
+        for k in range(rows.starts[first], rows.starts[unsigned(first + n_actions)]):
+            successors[end] = names[rows.successors[k]]
+            probabilities[end] = rows.probabilities[k]
+            end = unsigned(end + 1)
+    return signed(offsets[n_states])
