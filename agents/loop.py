@@ -72,7 +72,7 @@ class Loop:
         self.plan, self._planned_at = plan, len(self._task.experience)
         if is_stale := self._planned_at >= self._restart_due:
             self._restart_due = _RESTART_GROWTH * self._planned_at
-        self._earlier = Earlier(plan.policy, plan.value_function, plan.progress, is_stale)
+        self._earlier = Earlier(plan.policy, plan.leads, plan.progress, is_stale)
         growth = _GROWTH[plan.progress]
         if plan.progress is Progress.SETTLED:
             growth = min(growth + self._planned_at / _MATURE, _GROWTH[Progress.PERFECT])

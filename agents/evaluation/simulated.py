@@ -9,7 +9,7 @@ import numpy as np
 from ...bases.products.factors import hinge_factors
 from ...core.arrays import FloatArray, IntArray
 from ..experience import Steps
-from ..models.regression import Selection, quadratic_terms, regress
+from ..fitting.regression import Selection, quadratic_terms, regress
 from ..planning.plan import shows_a_preference
 from ..planning.simulator import Policy
 from .intervals import NEGLIGIBLE, ValueEstimate, sampling_error, unbounded
@@ -77,7 +77,8 @@ def _escapes(steps: Steps, visits: Visits) -> bool:
 def _fit_values(visits: Visits, sample: IntArray) -> Policy:
     """Return the policy's value function, kept within the returns that it was fitted to."""
     rows, returns = visits.rows[sample], visits.returns[sample, None]
-    fit = regress(hinge_factors(rows), rows, returns, quadratic_terms(rows.shape[1]), _VALUES)
+    factors = hinge_factors(rows)
+    fit = regress(factors, rows, returns, quadratic_terms(factors, rows.shape[1]), _VALUES)
     return lambda states: fit(states).clip(returns.min(), returns.max())
 
 

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from ...bases.products.factors import hinge_factors
 from ...core.arrays import FloatArray, IntArray
 from ..experience import Steps
-from ..models.regression import Selection, quadratic_terms, regress
+from ..fitting.regression import Selection, quadratic_terms, regress
 from ..states.whitening import whitening
 from .logs import number_rows
 
@@ -54,8 +54,9 @@ class Support:
         if not discrete_actions:
             # A controller ties its action to the state, and the log shows only what follows near
             # that tie. So an action counts by how far it is from the usual one in its state.
-            terms = quadratic_terms(rows.shape[1])
-            self._usual = regress(hinge_factors(rows), rows, steps.actions, terms, Selection())
+            factors = hinge_factors(rows)
+            terms = quadratic_terms(factors, rows.shape[1])
+            self._usual = regress(factors, rows, steps.actions, terms, Selection())
             scatter = (steps.actions - self._usual(rows)).std(axis=0)
             # Where an action never varies, any other value is far away.
             spread = steps.actions.std(axis=0) + 1e-6 * np.abs(steps.actions[0]) + 1e-12

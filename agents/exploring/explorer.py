@@ -11,6 +11,9 @@ from ..task import Task
 from .coverage import Coverage
 
 _NOISE = 0.3  # The most that is added to a policy's actions, so that the model sees their effect.
+_QUIET = 1 / 3  # The share of turns with none, since some things happen only at rest.
+_TURN = 150  # Steps, after which the way of acting is chosen again where there may be shifts.
+_SHIFTED = 0.4  # The share of the columns that a shift moves. All at once would lose the way.
 _PERSISTENCE = 0.8  # The chance of keeping to an action beyond the map.
 _TIE = 1e-9
 _SHORTEST_EPISODE = 25
@@ -18,7 +21,10 @@ _EPISODES, _AIMLESS_EPISODES = 5, 2  # An episode may take one in this many of t
 
 
 class Explorer:
-    """Takes turns between covering the graph and trying the guide's policy.
+    """Takes turns between exploring and trying the guide's policy.
+
+    To explore is to cover the graph, or to show the policy a shifted state: that moves its set
+    point, so it goes to new places under control.
 
     It cuts episodes short. That shows many starts early, and keeps a task that never ends from
     drifting away.
@@ -30,6 +36,7 @@ class Explorer:
         self._coverage: Coverage | None = None
         self._began_at = self._held = self._probe = 0
         self._is_covering = True
+        self._shift: FloatArray | None = None
         self._noise = self._owed = 0.0
 
     def follow(self, guide: Guide, starts: FloatArray) -> None:
@@ -51,7 +58,8 @@ class Explorer:
         may_go_on = not first and (offered is None or offered[self._probe])
         if not (self._held and may_go_on):
             if guide.policy and not self._is_covering and not coverage.has_untried(row):
-                outputs = guide.policy(row[None])[0]
+                self._owed -= self._shift is not None
+                outputs = guide.policy((row if self._shift is None else row + self._shift)[None])[0]
                 if guide.cells:
                     return actions.perturb(
                         actions.choose(outputs, offered), self._noise, rng, offered
@@ -71,10 +79,16 @@ class Explorer:
         """Note that a step was taken, and tell whether to cut the episode there."""
         self._held = max(self._held - 1, 0)
         guide, length = self._guide, len(self._task.experience) - self._began_at
+        if guide and guide.shifts and length % _TURN == 0:
+            self._take_turn()
         self._is_covering |= guide is not None and length > guide.patience
         episodes = _EPISODES if guide and guide.policy else _AIMLESS_EPISODES
         return length >= max(_SHORTEST_EPISODE, self._began_at // episodes)
 
     def _take_turn(self) -> None:
-        self._is_covering, self._held = self._owed > 0, 0
-        self._noise = _NOISE * self._task.rng.random()
+        shifts, rng = self._guide and self._guide.shifts, self._task.rng
+        self._is_covering, self._held, self._shift = self._owed > 0, 0, None
+        self._noise = _NOISE * max(rng.random() - _QUIET, 0) / (1 - _QUIET)
+        if self._is_covering and shifts and rng.random() < shifts.share:
+            size, self._is_covering = len(shifts.spread), False
+            self._shift = shifts.spread * rng.standard_normal(size) * (rng.random(size) < _SHIFTED)

@@ -14,9 +14,9 @@ from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...envs.models.canonical import Matrix, compact_matrix
 from ...envs.models.counting import count_model
 from ..experience import Steps
+from ..fitting.regression import Selection, regress
 from ..states.seen import Seen
 from .graph_model import GraphModel
-from .regression import Selection, regress
 
 _STRENGTHS = np.geomspace(0.01, 30, 15)  # In steps.
 _SHARINGS = 1e-6, 0.03, 0.3, 1.0

@@ -4,12 +4,14 @@ Costs and goals are mostly about how far one thing is from another. Products of 
 such a cone worst at its tip, which is just where a good policy stays.
 """
 
-from functools import partial
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from scipy.linalg import orth
 
 from ...core.arrays import FloatArray, IntArray
+from ...core.compiled import vectorized
 
 _MAX_COLUMNS = 16
 _MAX_STEPS = 1500
@@ -18,60 +20,90 @@ _PAIRED = 4  # The best gaps, each of which is tried with every other as a secon
 _LEAST_SHARE = 0.05  # Of what is left to explain, which a distance must explain.
 
 
-def distances(rows: FloatArray, sides: IntArray) -> FloatArray:
-    """Return hypot(x[a] - x[b], x[c] - x[d]) for each row (a, b, c, d) of `sides`; x[-1] is 0."""
-    padded = np.concatenate([rows, np.zeros((len(rows), 1))], axis=1).T
-    first, second = (
-        padded[sides[:, 0]] - padded[sides[:, 1]],
-        padded[sides[:, 2]] - padded[sides[:, 3]],
-    )
-    return np.asarray(np.sqrt(first * first + second * second).T)
+@dataclass(frozen=True)
+class Distances:
+    """hypot(x[a] - x[b], x[c] - x[d]) for each row (a, b, c, d) of `sides`, where x[-1] is 0.
+
+    A difference goes the short way round if both its columns have `periods`.
+    """
+
+    sides: IntArray
+    periods: FloatArray
+
+    def __len__(self) -> int:
+        return len(self.sides)
+
+    def __call__(self, rows: FloatArray) -> FloatArray:
+        """Return the (batch, distances) values."""
+        return _distances(rows, self.sides, self.periods).T
 
 
 def find_distances(
-    rows: FloatArray, next_rows: FloatArray, codes: FloatArray, target: FloatArray
-) -> IntArray:
-    """Return the `sides` whose distances explain most of `target`."""
+    rows: FloatArray,
+    next_rows: FloatArray,
+    codes: FloatArray,
+    target: FloatArray,
+    periods: FloatArray,
+) -> Distances:
+    """Return the distances that explain most of `target`."""
     some = slice(None, None, -(-len(rows) // _MAX_STEPS))
     size = np.abs(rows).max() or 1.0
     rows, next_rows, codes = rows[some] / size, next_rows[some] / size, codes[some]
-    left = target[some] / (np.abs(target).max() or 1.0)
+    goal = target[some] / (np.abs(target).max() or 1.0)
     columns = np.flatnonzero(np.ptp(rows, axis=0))[:_MAX_COLUMNS]
-    gaps = np.array(
+    gaps: IntArray = np.array(
         [(a, b, -1, -1) for b, a in combinations([-1, *columns], 2)], dtype=np.int64
     ).reshape(-1, 4)
+    norms = np.array([(a, -1, b, -1) for a, b in combinations(columns, 2)], np.int64).reshape(-1, 4)
     known = np.column_stack([np.ones(len(rows)), rows, next_rows, codes, np.square(codes)])
+
+    def at_both_ends(sides: IntArray) -> tuple[FloatArray, FloatArray]:
+        distances = Distances(sides, periods / size)
+        return distances(rows), distances(next_rows)
+
+    def best_beside(others: IntArray) -> IntArray:
+        """Return `others`, with the distance that explains most beside them if any does enough."""
+        design = np.column_stack([known, *at_both_ends(others)])
+        if not len(gaps) or len(rows) <= 3 * design.shape[1]:
+            return others
+        axes = orth(design / (np.abs(design).max(axis=0) + 1e-300), 1e-9)
+        left = goal - axes @ (axes.T @ goal)
+        best = gaps[np.argsort(-_gains(*at_both_ends(gaps), axes, left))[:_PAIRED], :2]
+        seconds = np.r_[[[-1, -1]], gaps[:, :2]]
+        tried = np.c_[np.repeat(best, len(seconds), axis=0), np.tile(seconds, (len(best), 1))]
+        tried = np.r_[tried, norms]
+        scores = _gains(*at_both_ends(tried), axes, left)
+        if scores.max() <= max(_LEAST_SHARE, 20 / len(rows)) * (left @ left) + 1e-9:
+            return others
+        return np.vstack([others, tried[scores.argmax()]])
+
     found = gaps[:0]
-    while len(gaps) and len(found) < _MAX_DISTANCES and len(rows) > 3 * known.shape[1]:
-        axes, spreads, _ = np.linalg.svd(
-            known / (np.abs(known).max(axis=0) + 1e-300), full_matrices=False
-        )
-        axes = axes[:, spreads > 1e-9 * spreads[0]]
-        left -= axes @ (axes.T @ left)
-        gains = partial(_gains, rows, next_rows, axes, left)
-        best = gaps[np.argsort(-gains(gaps))[:_PAIRED], :2]
-        tried = np.column_stack(
-            [
-                np.repeat(best, len(gaps) + 1, axis=0),
-                np.tile(np.r_[[[-1, -1]], gaps[:, :2]], (len(best), 1)),
-            ]
-        )
-        scores = gains(tried)
-        if scores.max() <= max(_LEAST_SHARE, 20 / len(rows)) * (left @ left) + 1e-12:
-            break
-        found = np.r_[found, tried[[scores.argmax()]]]
-        known = np.column_stack(
-            [known, distances(rows, found[-1:]), distances(next_rows, found[-1:])]
-        )
-    return found
+    while len(found) < _MAX_DISTANCES and len(more := best_beside(found)) > len(found):
+        found = more
+    # An early choice may be a blend of the true distances, so each is made again.
+    for _ in range(len(found) if len(found) > 1 else 0):
+        found = best_beside(found[1:])
+    return Distances(found, periods)
 
 
-def _gains(
-    rows: FloatArray, next_rows: FloatArray, axes: FloatArray, left: FloatArray, sides: IntArray
-) -> FloatArray:
+def _gains(before: FloatArray, after: FloatArray, axes: FloatArray, left: FloatArray) -> FloatArray:
     """Return how much of `left` each explains: before a step, after it, or by its change."""
-    before, after = distances(rows, sides), distances(next_rows, sides)
     values = np.hstack([before, after, after - before])
     squares = np.einsum("ij,ij->j", values, values)
     norms = squares - np.square(axes.T @ values).sum(axis=0) + 1e-9 * squares + 1e-300
     return np.asarray((np.square(left @ values) / norms).reshape(3, -1).max(axis=0))
+
+
+@vectorized
+def _distances(rows: FloatArray, sides: IntArray, periods: FloatArray) -> FloatArray:
+    squares = np.zeros((len(sides), len(rows)))
+    for k in range(len(sides)):
+        for side in (0, 2):
+            a, b = sides[k, side], sides[k, side + 1]
+            period = periods[a] if b < 0 or periods[b] else 0.0
+            for i in range(len(rows) if a >= 0 else 0):
+                gap = rows[i, a] - (rows[i, b] if b >= 0 else 0.0)
+                if period:
+                    gap -= period * np.rint(gap / period)
+                squares[k, i] += gap * gap
+    return np.sqrt(squares)

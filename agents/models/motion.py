@@ -6,7 +6,7 @@ import numpy as np
 
 from ...bases.products.factors import hinge_factors
 from ...core.arrays import BoolArray, FloatArray, IntArray
-from .regression import Regression, Selection, quadratic_terms, regress
+from ..fitting.regression import Regression, Selection, quadratic_terms, regress
 
 _STIFF, _FINE = Selection(rounds=0, penalty=50.0), Selection(rounds=2)
 _OUTLYING = 5.5  # Times the median error, beyond which a step is a bounce or a jump.
@@ -33,7 +33,7 @@ class Motion(NamedTuple):
 
 
 def fit_motion(
-    inputs: FloatArray, moves: FloatArray, sample: IntArray, shares: FloatArray
+    inputs: FloatArray, moves: FloatArray, sample: IntArray, shares: FloatArray, periods: FloatArray
 ) -> Motion:
     """Fit by iteratively reweighted least squares, since a few bounces would bend the whole trend.
 
@@ -42,9 +42,11 @@ def fit_motion(
         moves: its change of state.
         sample: the steps to fit.
         shares: a weight for each of those, so that being stuck in one place does not prevail.
+        periods: those of the state's columns that wrap.
     """
     rows, targets = inputs[sample], moves[sample]
-    factors, terms = hinge_factors(rows), quadratic_terms(rows.shape[1])
+    factors = hinge_factors(rows, periods=periods)
+    terms = quadratic_terms(factors, rows.shape[1])
     negligible = _NEGLIGIBLE * np.abs(targets).mean(axis=0)
 
     def judge(trend: Regression) -> tuple[FloatArray, FloatArray]:

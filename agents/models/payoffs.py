@@ -3,20 +3,31 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from ...bases.products.factors import hinge_factors
-from ...bases.products.terms import single_factors
-from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...core.arrays import BoolArray, FloatArray
 from ..experience import Steps
-from .distances import distances, find_distances
-from .logistic import classify
-from .regression import Regression, Selection, quadratic_terms, regress
+from ..fitting.logistic import classify
+from ..fitting.regression import Regression, Selection, linear_terms, quadratic_terms, regress
+from .distances import Distances, find_distances
+from .endings import Edge, Hazard, edge_or_hazard, kinds_of_ending
 
 _ONGOING, _FINAL = Selection(rounds=5), Selection(rounds=1, limit=12)
 _HOPE = 0.02  # How far a reward may exceed the best that was seen, as a share of their range.
-_SHARP = 0.25  # The softness that suits endings which the state mostly determines.
 _ENDING_RIDGE = 1e-3
+
+
+@dataclass(frozen=True)
+class Clipped:
+    """A regression that is kept between `low` and `high`."""
+
+    regression: Regression
+    low: float
+    high: float
+
+    def __call__(self, inputs: FloatArray) -> FloatArray:
+        """Return the (batch,) rewards."""
+        return self.regression(inputs)[:, 0].clip(self.low, self.high)
 
 
 @dataclass(frozen=True)
@@ -24,66 +35,86 @@ class Payoffs:
     """Regressions on the next state, the action, the state, the move and some distances.
 
     Attributes:
-        sides: the distances, as `distances` takes them.
-        ending: the log-odds that a step ends the episode.
-        sharpest: the least softness that the steps bear out.
-        ongoing: the reward of a step that does not end it.
-        final: the reward of one that does, or None if none did.
-        ongoing_range: the least and greatest reward that `ongoing` may give.
-        final_range: the same for `final`.
+        gaps: the distances.
+        ongoing: the reward of a step that does not end the episode.
+        endings: the ways in which one may, each with its reward.
     """
 
-    sides: IntArray
-    ending: Regression
-    sharpest: float
-    ongoing: Regression
-    final: Regression | None
-    ongoing_range: tuple[float, float]
-    final_range: tuple[float, float]
+    gaps: Distances
+    ongoing: Clipped
+    endings: list[tuple[Edge | Hazard, Clipped]]
 
     def __call__(
         self,
         rows: FloatArray,
         codes: FloatArray,
         next_rows: FloatArray,
-        softness: float,
+        is_planning: bool,
         may_end: BoolArray,
     ) -> tuple[FloatArray, FloatArray]:
         """Return each step's expected reward, and its chance of ending."""
-        inputs = _inputs(rows, codes, next_rows, self.sides)
-        rewards = self.ongoing(inputs)[:, 0].clip(*self.ongoing_range)
-        if self.final is None:
-            return rewards, np.zeros(len(rows))
-        endings = may_end * expit(self.ending(inputs)[:, 0] / softness)
-        finals = self.final(inputs)[:, 0].clip(*self.final_range)
-        return rewards + endings * (finals - rewards), endings
+        inputs = _inputs(rows, codes, next_rows, self.gaps)
+        rewards, onward = self.ongoing(inputs), np.ones(len(rows))
+        for ending, final in self.endings:
+            chances = may_end * ending.chances(inputs, is_planning)
+            rewards += chances * (final(inputs) - rewards)
+            onward *= 1 - chances
+        return rewards, 1 - onward
 
 
-def fit_payoffs(steps: Steps, codes: FloatArray) -> Payoffs:
-    """Fit the rewards at the ends of episodes apart, since they are often far larger."""
-    rewards, ended, size = steps.rewards[:, None], steps.terminated, steps.rows.shape[1]
-    ongoing = ~ended | ended.all()
+def fit_payoffs(
+    steps: Steps,
+    codes: FloatArray,
+    simulated: tuple[FloatArray, FloatArray],
+    most: int,
+    periods: FloatArray,
+    gamma: float,
+) -> Payoffs:
+    """Fit the rewards at the ends of episodes apart, since they are often far larger.
+
+    Args:
+        steps: the experience.
+        codes: its actions, as columns.
+        simulated: the states before and after each step, as the model would give them.
+        most: how many of the first steps to fit, begaps a like number of endings.
+        periods: those of the columns that wrap.
+        gamma: the discount.
+    """
+    ended, size = steps.terminated, steps.rows.shape[1]
+    is_kept = (np.arange(len(ended)) < most) | (ended & (ended.cumsum() <= most))
+    ongoing = (~ended | ended.all()) & is_kept
     usual = steps.select(ongoing)
-    sides = find_distances(usual.rows, usual.next_rows, codes[ongoing], usual.rewards)
-    inputs = _inputs(steps.rows, codes, steps.next_rows, sides)
-    factors = hinge_factors(inputs)
-    terms = np.r_[quadratic_terms(size + codes.shape[1]), single_factors(inputs.shape[1] + 1)]
-    ending = classify(factors, inputs, ended, quadratic_terms(size), _ENDING_RIDGE)
-    is_determined = np.abs(expit(ending(inputs)[:, 0]) - ended).sum() < ended.sum()
-    spread = np.ptp(usual.rewards)
-    return Payoffs(
-        sides,
-        ending,
-        _SHARP if is_determined else 1.0,
-        regress(factors, inputs[ongoing], rewards[ongoing], terms, _ONGOING),
-        regress(factors, inputs[ended], rewards[ended], terms, _FINAL) if ended.any() else None,
-        (usual.rewards.min() - spread, usual.rewards.max() + _HOPE * spread),
-        (rewards[ended].min(), rewards[ended].max()) if ended.any() else (0.0, 0.0),
+    gaps = find_distances(usual.rows, usual.next_rows, codes[ongoing], usual.rewards, periods)
+    inputs = _inputs(steps.rows, codes, steps.next_rows, gaps)
+    drawn = _inputs(simulated[0], codes, simulated[1], gaps)
+    rewards, factors = (
+        steps.rewards,
+        hinge_factors(inputs[is_kept], periods=np.r_[periods, 0 * codes[0], periods]),
     )
+    terms = np.r_[
+        quadratic_terms(factors, size + codes.shape[1]), linear_terms(factors, inputs.shape[1])
+    ]
+
+    def reward(own: BoolArray, selection: Selection, below: float, above: float) -> Clipped:
+        fit = regress(factors, inputs[own], rewards[own, None], terms, selection)
+        return Clipped(fit, rewards[own].min() - below, rewards[own].max() + above)
+
+    endings, staying = [], usual.rewards.mean() / (1 - gamma)
+    causes = np.repeat(
+        [False, True, False], [size, codes.shape[1] + size + len(gaps), size + len(gaps)]
+    )
+    for own in kinds_of_ending(rewards, ended):
+        edge = classify(
+            factors, inputs[is_kept], own[is_kept], quadratic_terms(factors, size), _ENDING_RIDGE
+        )
+        ending = edge_or_hazard(edge, drawn, causes, own, (rewards[own] < staying).any())
+        endings.append((ending, reward(own & is_kept, _FINAL, 0, 0)))
+    spread = np.ptp(usual.rewards)
+    return Payoffs(gaps, reward(ongoing, _ONGOING, spread, _HOPE * spread), endings)
 
 
 def _inputs(
-    rows: FloatArray, codes: FloatArray, next_rows: FloatArray, sides: IntArray
+    rows: FloatArray, codes: FloatArray, next_rows: FloatArray, gaps: Distances
 ) -> FloatArray:
-    gaps = [distances(next_rows, sides), distances(rows, sides)] if len(sides) else []
-    return np.concatenate([next_rows, codes, rows, next_rows - rows, *gaps], axis=1)
+    before, after = (gaps(each) for each in (rows, next_rows))
+    return np.concatenate([next_rows, codes, rows, before, next_rows - rows, after], axis=1)

@@ -12,7 +12,7 @@ from ...bases.products.terms import Products, single_factors, with_hinges
 from ...core.arrays import BoolArray, FloatArray
 from ..actions import Actions, BoxActions, Chosen
 from ..experience import Steps
-from ..models.regression import Regression
+from ..fitting.regression import Regression
 from ..states.whitening import whitening
 from .representation import Function, Representation
 from .simulator import Policy

@@ -9,21 +9,22 @@ from ...bases.graphs.builders import StateGraph, balance_loops
 from ...bases.graphs.weights import edge_weights, with_entries
 from ...core.arrays import FloatArray
 from ..experience import Steps
+from ..fitting.regression import Selection
 from ..models.counted import Counts
 from ..models.dynamics import Reward
 from ..models.graph_model import GraphModel
 from ..models.maps import Map
-from ..models.regression import Selection
 from ..states.seen import Seen, number_states
 from ..task import Task
 from ..values import LinearQ
 from .counted_caution import CountedCaution
-from .plan import LEAST_COVERAGE, Guide, Plan, shows_a_preference
+from .plan import Guide, Plan, shows_a_preference
 from .representation import Function, linear_values, represent
 from .simulator import Policy
 
 _EXACT, _ROUGH = 1e-10, 1e-4
 _LEAST_PERIOD, _PERIODS = 24, 50  # The explorer counts again after this many steps, or this share.
+_LEAST_COVERAGE = 0.25  # The share of the steps that cover the graph, and do not try a policy.
 _URGENCY = 20  # Times the share of untried pairs, which is added to that of coverage.
 _SMOOTH = Selection(rounds=2, penalty=8.0)
 _MAX_SAMPLE = 4000
@@ -69,7 +70,7 @@ class CountedPlan(Plan):
         tries = np.where(counts.offered, counts.visits, np.inf)
         # Untried pairs may hide a better way altogether, so they come first.
         untried = np.mean(tries[np.union1d(seen.sources, seen.targets[~steps.terminated])] == 0)
-        share = min(LEAST_COVERAGE + _URGENCY * float(untried), 1.0)
+        share = min(_LEAST_COVERAGE + _URGENCY * float(untried), 1.0)
         period = max(_LEAST_PERIOD, len(steps.rows) // _PERIODS)
         return Guide(counts.mean(), tries, period, policy, share)
 

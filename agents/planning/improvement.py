@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ..actions import BoxActions
-from ..models.regression import Selection
+from ..fitting.regression import Selection
 from .advantages import Comparison, closeness
 from .representation import Function, Representation
 from .simulator import Policy, Simulator

@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.arrays import FloatArray
-from ..actions import BoxActions, FiniteActions
+from ..actions import BoxActions
 from ..experience import Steps
 from ..models.dynamics import Dynamics, Reward
 from ..models.maps import Map, map_of
@@ -15,20 +14,22 @@ from ..models.sampled import sample_model, stride_of
 from ..task import Task
 from ..values import LinearQ
 from .caution import Caution, within_log
-from .improvement import Effort, PolicyIteration
-from .plan import LEAST_COVERAGE, Earlier, Guide, Plan, Progress, shows_a_preference
+from .plan import Earlier, Guide, Leads, Plan, Progress, Shifts, shows_a_preference
 from .representation import Function, linear_values, represent
 from .returns import action_values
-from .shortlist import MAX_COMPARED, Shortlist
+from .search import Search
 from .simulator import Policy, Simulator, pessimistic
 from .trials import Judge, Trial, best_of
 
 _PRECISION = 1e-3
 _MAX_HOLD = 8
-_FROM_NOTHING, _ONCE_SETTLED = Effort(iterations=30, patience=5), Effort(patience=2)
-_COVERAGE_ONCE_SETTLED = 0.7
-_STEPS_PER_ITERATION = 5
-_PATIENCE = 3  # Times the length of the simulated episodes, after which a real one has gone wrong.
+# The share of the steps that explore, and so do not just follow the policy.
+_COVERAGE, _COVERAGE_ONCE_SETTLED = 0.25, 0.7
+# As landmarks get this many deviations apart, covering them all gets hopeless, and up to a share
+# `_SHIFTS` of exploring is done around the policy instead.
+_COARSE, _SHIFTS = (0.25, 0.5), 0.6
+_STEPS_PER_ITERATION = 5  # A model of a few steps is not worth a long search.
+_OVERDUE = 3  # Times the length of the simulated episodes, after which a real one has gone wrong.
 
 
 class InterpolatedPlan(Plan):
@@ -57,7 +58,7 @@ class InterpolatedPlan(Plan):
         q = self._model.solve(task.gamma, _PRECISION)
         values = q.max(axis=1, keepdims=True)
         gaps = np.maximum(q - values, (q - values)[q > -np.inf].min())
-        self.value_function = Function(space, table=values)
+        self.leads = Leads(Function(space, table=values))
 
         judge = Judge(simulator, steps, rng)
         on_graph = judge.trial(Function(space, table=task.actions.outputs(gaps)))
@@ -65,7 +66,11 @@ class InterpolatedPlan(Plan):
         known += [judge.trial(earlier.policy)] if earlier else []
         trials, self.progress = [*known, on_graph], Progress.AIMLESS
         if shows_a_preference(steps):
-            trials += self._search(judge, gaps, best_of(trials) if known else None, earlier)
+            most = len(steps.rows) // _STEPS_PER_ITERATION
+            search = Search(simulator, judge, space, gaps, min(2 * self._stride, _MAX_HOLD), most)
+            first = best_of(trials) if known else None
+            found, self.leads = search.run(first, self.leads.values, earlier, cautious)
+            trials += found
             self.progress = _progress(judge, best_of(trials), known[-1] if earlier else None)
         worst = min(trials, key=lambda trial: trial.score)
         # If all tie, a reward may lie beyond the trials' horizon, where only the graph sees it.
@@ -76,36 +81,6 @@ class InterpolatedPlan(Plan):
         regression = getattr(self.policy, "regression", None)
         self.basis_size = len(space.eigenvalues) + (len(regression.products) if regression else 0)
 
-    def _search(
-        self, judge: Judge, gaps: FloatArray, first: Trial | None, earlier: Earlier | None
-    ) -> list[Trial]:
-        """Improve on `first`. Now and then start afresh too, since that finds only a local best."""
-        simulator, rng, few = self._simulator, judge.rng, None
-        values = earlier.values if earlier and first and first.policy is earlier.policy else None
-        if isinstance(self._task.actions, FiniteActions) and gaps.shape[1] > MAX_COMPARED:
-            few = Shortlist.covering(gaps)
-            simulator, first = few.simulator(simulator), first and few.narrow(first)
-            judge = judge.within(simulator)
-        hold = min(2 * self._stride, _MAX_HOLD)
-        search = PolicyIteration(simulator, judge, self.representation, hold, rng)
-        guess, runs = self.value_function, []
-        # A model of a few steps is not worth a long search.
-        most = len(self._steps.rows) // _STEPS_PER_ITERATION
-        assert guess
-        if first:
-            effort = _FROM_NOTHING
-            if earlier and not self._cautious:
-                effort = Effort() if earlier.progress is Progress.IMPROVING else _ONCE_SETTLED
-            runs.append(search.improve(first, values or guess, effort.at_most(most)))
-        if not first or (earlier and earlier.is_stale and not judge.is_perfect(first)):
-            # In many dimensions the graph's policy is mostly noise, and a poor one to start from.
-            actions = simulator.dynamics.actions
-            outputs = actions.outputs(np.zeros((len(gaps), len(actions.probes))))
-            blank = judge.trial(Function(self.representation, table=outputs))
-            runs.append(search.improve(blank, guess, _FROM_NOTHING.at_most(most)))
-        trials, self.value_function = max(runs, key=lambda run: best_of(run[0]).score)
-        return [few.widen(trial) for trial in trials] if few else trials
-
     def guide(self, steps: Steps, rng: np.random.Generator) -> Guide:
         """Return the graph's model and the policy, which hold until the next plan."""
         model, cells = self._model, self._dynamics.cells
@@ -113,8 +88,15 @@ class InterpolatedPlan(Plan):
         probes = self._task.actions.nearest_probes(steps.actions)
         np.add.at(tries, (cells.extension.vertices(steps.rows), probes), 1 / model.stride)
         policy = None if self.progress is Progress.AIMLESS else self.policy
-        share = LEAST_COVERAGE if self.progress is Progress.IMPROVING else _COVERAGE_ONCE_SETTLED
-        return Guide(model, tries, math.inf, policy, share, _PATIENCE * self._best.length, cells)
+        coarseness = float(np.interp(cells.spacing, _COARSE, (0, 1)))
+        share = _COVERAGE_ONCE_SETTLED
+        if self.progress is Progress.IMPROVING:
+            share = _COVERAGE * (1 + coarseness)
+        spread = self._best.states.std(axis=0)
+        shifts = Shifts(_SHIFTS * coarseness, spread) if policy and coarseness else None
+        return Guide(
+            model, tries, math.inf, policy, share, _OVERDUE * self._best.length, cells, shifts
+        )
 
     def model_error(self, steps: Steps) -> float:
         """Return the mean over the columns of a drawn step's miss, as a share of the real move."""

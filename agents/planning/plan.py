@@ -17,9 +17,6 @@ from ..values import LinearQ
 from .representation import Representation
 from .simulator import Policy
 
-LEAST_COVERAGE = 0.25
-"""The share of the steps that cover the graph, while trying the policy still teaches much."""
-
 
 class Progress(Enum):
     """How the search for a policy stands."""
@@ -30,6 +27,13 @@ class Progress(Enum):
     PERFECT = "no policy could earn more than this one"
 
 
+class Shifts(NamedTuple):
+    """The `share` of the exploring turns that shift the policy, by each column's `spread`."""
+
+    share: float
+    spread: FloatArray
+
+
 class Guide(NamedTuple):
     """What the explorer goes by.
 
@@ -38,9 +42,10 @@ class Guide(NamedTuple):
         tries: (vertices, A) how often each pair was tried; inf for one that is not offered.
         steps: for how many steps the guide holds.
         policy: a policy, if one is worth trying.
-        coverage: the share of the steps that should then cover the graph instead.
+        coverage: the share of the steps that should then explore instead.
         patience: after how many steps an episode of that policy has gone wrong.
         cells: the cells that the vertices stand for, if they are not single states.
+        shifts: how to shift the policy, if that is worth doing.
     """
 
     model: GraphModel
@@ -50,6 +55,21 @@ class Guide(NamedTuple):
     coverage: float
     patience: float = math.inf
     cells: Cells | None = None
+    shifts: Shifts | None = None
+
+
+class Leads(NamedTuple):
+    """What a search leaves for the next one to start from.
+
+    Attributes:
+        values: a guess at the best policy's values.
+        linear: the best linear policy.
+        is_linear_close: whether that was about as good as any.
+    """
+
+    values: Policy
+    linear: Policy | None = None
+    is_linear_close: bool = False
 
 
 class Earlier(NamedTuple):
@@ -59,7 +79,7 @@ class Earlier(NamedTuple):
     """
 
     policy: Policy
-    values: Policy | None = None
+    leads: Leads | None = None
     progress: Progress = Progress.IMPROVING
     is_stale: bool = False
 
@@ -72,7 +92,7 @@ class Plan(ABC):
         policy: the best policy.
         expected_return: its discounted return in the model, from where episodes began.
         basis_size: the number of smooth features that it was given or chose.
-        value_function: a guess at its values for the next plan to start from, if one is needed.
+        leads: what the next plan may start from, if it searches.
     """
 
     states: str
@@ -80,7 +100,7 @@ class Plan(ABC):
     policy: Policy
     expected_return: float
     basis_size: int
-    value_function: Policy | None = None
+    leads: Leads | None = None
     progress: Progress = Progress.IMPROVING
 
     @abstractmethod

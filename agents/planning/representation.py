@@ -16,7 +16,8 @@ from ...bases.products.terms import Factors, Products, single_factors
 from ...core.arrays import FloatArray, IntArray
 from ...core.spaces import ObservationCodec
 from ..experience import Steps
-from ..models.regression import Regression, Selection, quadratic_terms, regress
+from ..fitting.regression import Regression, Selection, linear_terms, quadratic_terms, regress
+from ..states.circles import find_periods
 from ..task import Spectrum
 from ..values import LinearQ
 
@@ -55,9 +56,25 @@ class Representation:
         )
 
     @cached_property
+    def plain(self) -> Products:
+        """The features of a linear function: the constant and the columns."""
+        return Products(
+            self.factors, linear_terms(self.factors, self.graph.extension.states.shape[1])
+        )
+
+    def linear(self, weights: FloatArray, offset: FloatArray) -> "Function":
+        """Return `offset + plain.features(rows) @ weights`."""
+        regression = Regression(
+            self.plain, weights.astype(np.float32), offset, np.ones(len(offset))
+        )
+        return Function(self, regression)
+
+    @cached_property
     def _first_terms(self) -> IntArray:
         size = self.graph.extension.states.shape[1]
-        return np.concatenate([quadratic_terms(size), single_factors(1 + len(self.factors.centre))])
+        return np.concatenate(
+            [quadratic_terms(self.factors, size), single_factors(1 + len(self.factors.centre))]
+        )
 
 
 @dataclass(frozen=True)
@@ -151,7 +168,9 @@ def represent(graph: StateGraph, steps: Steps, spectrum: Spectrum) -> Representa
         return _eigenpairs(column, _COLUMN_EIGENVECTORS, spectrum)[1][:, 1:]
 
     eigenvalues, eigenvectors = _eigenpairs(graph, EIGENVECTORS, spectrum)
-    factors = laplacian_factors(steps.rows, steps.next_rows, along_column, len(eigenvalues))
+    factors = laplacian_factors(
+        steps.rows, steps.next_rows, along_column, len(eigenvalues), find_periods(steps)
+    )
     return Representation(graph, eigenvalues, eigenvectors, factors)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ..experience import Steps
-from ..models.regression import Selection
+from ..fitting.regression import Selection
 from ..models.sampled import sample_model
 from .advantages import Comparison
 from .improvement import Effort

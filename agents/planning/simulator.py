@@ -17,7 +17,6 @@ Policy: TypeAlias = Callable[[FloatArray], FloatArray]
 Controller: TypeAlias = Callable[[FloatArray, int], NDArray[Any]]
 """Gives the actions for a batch of rows at one step of a rollout."""
 
-_SOFTNESS = 2.0
 _BAD_STEPS = 0.1  # Being lost is like earning this quantile of the rewards for ever.
 _DEAD = 1e-3
 
@@ -36,7 +35,7 @@ class Simulator:
 
     Attributes:
         gamma: the discount.
-        softness: blurs the edge of termination, which leaves a margin.
+        is_planning: whether to keep a margin from endings that are losses.
         risk: the chance of getting lost in a step, for each unit of `Outcome.strays`.
         loss: the value of being lost.
         hazard: gives rows and their actions a further chance of getting lost.
@@ -44,7 +43,7 @@ class Simulator:
 
     dynamics: Dynamics
     gamma: float
-    softness: float = 1.0
+    is_planning: bool = False
     risk: float = 0.0
     loss: float = 0.0
     hazard: Callable[[FloatArray, NDArray[Any]], FloatArray | float] | None = None
@@ -71,7 +70,7 @@ class Simulator:
             if path is not None:
                 path.append(now)
             actions = controller(now.rows, step)
-            outcome = self.dynamics.step(now.rows, actions, own, self.softness)
+            outcome = self.dynamics.step(now.rows, actions, own, self.is_planning)
             onward = self.gamma * (1 - outcome.endings)
             risks = self.risk * outcome.strays + (
                 self.hazard(now.rows, actions) if self.hazard else 0
@@ -89,7 +88,4 @@ def pessimistic(dynamics: Dynamics, steps: Steps, gamma: float) -> Simulator:
     ended = steps.terminated
     bad = np.quantile(np.where(ended, 0, steps.rewards), _BAD_STEPS) / (1 - gamma)
     loss = min(bad, steps.rewards[ended].min(initial=0))
-    # A blurred edge keeps a margin from an ending that is a loss, but would fake one that gains.
-    staying = steps.rewards[~ended | ended.all()].mean() / (1 - gamma)
-    softness = _SOFTNESS if (steps.rewards[ended] < staying).any() else dynamics.payoffs.sharpest
-    return Simulator(dynamics, gamma, softness, 1.0, loss)
+    return Simulator(dynamics, gamma, True, 1.0, loss)

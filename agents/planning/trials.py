@@ -63,9 +63,9 @@ class Judge:
         self.rng, firsts = rng, steps.firsts()
         self.starts = steps.rows[np.resize(rng.permutation(firsts), EPISODES)]
         longest = np.diff(np.r_[firsts, len(steps.rows)]).max()
-        horizon = min(2 * longest, MAX_HORIZON) if steps.truncated.any() else MAX_HORIZON
+        self.horizon = min(2 * longest, MAX_HORIZON) if steps.truncated.any() else MAX_HORIZON
         self._negligible = _TIE * 5 * float(np.abs(steps.rewards).mean())
-        self._draws = rng.random((horizon, EPISODES))
+        self._draws = rng.random((self.horizon, EPISODES))
 
     def within(self, simulator: Simulator) -> "Judge":
         """Return a judge with the same starts and noise, in another simulator."""
@@ -82,9 +82,10 @@ class Judge:
     def is_perfect(self, trial: Trial) -> bool:
         """Tell whether no policy could do better, since this one always earns the most."""
         simulator, payoffs = self.simulator, self.simulator.dynamics.payoffs
-        most = payoffs.ongoing_range[1]
+        most = payoffs.ongoing.high
         lasting = most * (simulator.gamma ** np.arange(len(self._draws))).sum()
-        ceiling = max(lasting, most, 0) + max(payoffs.final_range[1] - most, 0)
+        final = max((reward.high for _, reward in payoffs.endings), default=0)
+        ceiling = max(lasting, most, 0) + max(final - most, 0)
         is_there = trial.score >= ceiling - _FLAW * (abs(ceiling) + abs(simulator.loss))
         return is_there and not simulator.dynamics.given_reward
 

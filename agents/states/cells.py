@@ -22,6 +22,9 @@ _LONG = 0.6  # A cell may be cut along a side that is this share of its longest.
 _SIDES = 3
 _CROWDING = 0.1  # A fuller cell is cut sooner: by this power of its number of steps.
 _MAX_NEIGHBORS = 12
+# Passes for each stop, from which a column's walls are taken for contacts of some other kind. Only
+# cells that are finer than `_FINE` deviations can show doors, whose edges account for some.
+_LEAK, _LEAK_WITH_DOORS, _FINE = 0.05, 0.5, 0.35
 _NEARNESS = 0.1  # The weight of an edge between neighbours, beside a cell's steps, which weigh 1.
 
 
@@ -89,6 +92,9 @@ def build_cells(
         Attempts(begins, ends, begins + aims * scale, stopped, sources), points, spacing
     )
     walls = landmarks[0] + walls / np.where(scale > 0, scale, 1)
+    passes, holds = _passes_and_holds(walls[sources], steps.rows, walked, aims)
+    leak = _LEAK_WITH_DOORS if spacing < _FINE else _LEAK
+    walls = np.where(passes <= leak * holds, walls, OUTWARD * np.inf)
     extension = CellMean(
         landmarks, scale, tree, neighbors, walls if np.isfinite(walls).any() else None
     )
@@ -98,6 +104,15 @@ def build_cells(
     near = edge_weights(own, neighbors[own, places], n)
     graph = StateGraph(_weights(links, near), extension)
     return Cells(graph, extension, near, visits, reach, walls, spacing)
+
+
+def _passes_and_holds(
+    walls: FloatArray, rows: FloatArray, ends: FloatArray, aims: FloatArray
+) -> tuple[IntArray, IntArray]:
+    """Count for each column the steps that passed their own cell's walls, and that those held."""
+    before = OUTWARD * (walls - rows[:, None]) >= 0
+    passed, met = (before & (OUTWARD * (at[:, None] - walls) > 0) for at in (ends, rows + aims))
+    return passed.sum(axis=(0, 1)), (met & ~passed).sum(axis=(0, 1))
 
 
 def cut_space(steps: Steps, most: int = _MAX_CELLS) -> Tree:

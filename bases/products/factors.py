@@ -12,16 +12,21 @@ from .terms import Factors
 LEVELS = 14
 """The most places along a column at which a factor is given; it is linear in between."""
 
+_WAVE_LEVELS = 64  # These follow a sine to three parts in a thousand.
+
 Eigenvectors: TypeAlias = Callable[[FloatArray, FloatArray], FloatArray]
 """Gives smooth functions on a column's levels, from the weights between them and the levels."""
 
 _Shape: TypeAlias = tuple[int, FloatArray, FloatArray]  # A column, its levels, the values there.
 
 
-def hinge_factors(rows: FloatArray, extra: int = 0) -> Factors:
+def hinge_factors(rows: FloatArray, extra: int = 0, periods: FloatArray | None = None) -> Factors:
     """Return each column, and its ramps up and down from each inner level, as in MARS.
 
-    `extra` standardized columns will follow those of `rows`, and get no ramps.
+    Args:
+        rows: the data.
+        extra: a number of standardized columns that will follow, and get no ramps.
+        periods: as in `laplacian_factors`, for the first columns.
     """
     centre, scale = rows.mean(axis=0), unit_scale(rows)
     shapes: list[_Shape] = []
@@ -30,11 +35,15 @@ def hinge_factors(rows: FloatArray, extra: int = 0) -> Factors:
         for knot in levels[1:-1]:
             shapes.append((column, levels, np.maximum(levels - knot, 0)))
             shapes.append((column, levels, np.maximum(knot - levels, 0)))
-    return _factors(centre, scale, shapes, extra)
+    return _factors(centre, scale, shapes, extra, periods)
 
 
 def laplacian_factors(
-    rows: FloatArray, next_rows: FloatArray, eigenvectors: Eigenvectors, extra: int
+    rows: FloatArray,
+    next_rows: FloatArray,
+    eigenvectors: Eigenvectors,
+    extra: int,
+    periods: FloatArray | None = None,
 ) -> Factors:
     """Return each column, and the eigenvectors of the steps between its levels.
 
@@ -45,6 +54,8 @@ def laplacian_factors(
         next_rows: the states after it.
         eigenvectors: finds the functions on a column's graph.
         extra: a number of standardized columns that will follow the others, with no graph.
+        periods: those of the columns that wrap, and 0 for the others. The first eigenvectors of
+            a ring are a sine and a cosine, which count as plain as the column itself.
     """
     seen = np.concatenate([rows, next_rows])
     centre, scale = seen.mean(axis=0), unit_scale(seen)
@@ -64,7 +75,7 @@ def laplacian_factors(
             padded = np.r_[levels[0] - 1, levels, levels[-1] + 1]
             for vector in eigenvectors(weights, levels).T:
                 shapes.append((column, padded, np.pad(vector, 1, "edge")))
-    return _factors(centre, scale, shapes, extra)
+    return _factors(centre, scale, shapes, extra, periods)
 
 
 def _levels(values: FloatArray) -> FloatArray:
@@ -79,13 +90,31 @@ def _levels(values: FloatArray) -> FloatArray:
     return np.asarray(levels[np.r_[True, np.diff(levels) > 1e-3]])
 
 
-def _factors(centre: FloatArray, scale: FloatArray, shapes: list[_Shape], extra: int) -> Factors:
+def _waves(scale: FloatArray, periods: FloatArray) -> list[_Shape]:
+    """Return the cosine and the sine of each column that wraps, for 3/4 of a turn each way."""
+    angles = np.linspace(-1.5 * np.pi, 1.5 * np.pi, _WAVE_LEVELS)
+    return [
+        (column, angles * periods[column] * scale[column] / (2 * np.pi), np.sqrt(2) * wave(angles))
+        for column in np.flatnonzero(periods).tolist()
+        for wave in (np.cos, np.sin)
+    ]
+
+
+def _factors(
+    centre: FloatArray,
+    scale: FloatArray,
+    curves: list[_Shape],
+    extra: int,
+    periods: FloatArray | None,
+) -> Factors:
+    waves = [] if periods is None else _waves(scale, periods)
+    curved = np.repeat([False, True] * 2, [1 + len(centre), extra, len(waves), len(curves)])
     centre, scale = np.r_[centre, np.zeros(extra)], np.r_[scale, np.ones(extra)]
-    size = len(centre)
-    count = 1 + size + len(shapes)
+    size, shapes = len(centre), waves + curves
     columns = np.r_[0, np.arange(size), [shape[0] for shape in shapes]].astype(np.int64)
-    lines = np.zeros((count, 2), np.float32)
-    knots, bends = np.zeros((2, count, LEVELS), np.float32)
+    lines = np.zeros((len(columns), 2), np.float32)
+    width = _WAVE_LEVELS if waves else LEVELS
+    knots, bends = np.zeros((2, len(columns), width), np.float32)
     lines[0, 0] = lines[1 : 1 + size, 1] = 1
     for factor, (_, levels, values) in enumerate(shapes, 1 + size):
         slopes = (values[1:] - values[:-1]) / (levels[1:] - levels[:-1])
@@ -93,4 +122,4 @@ def _factors(centre: FloatArray, scale: FloatArray, shapes: list[_Shape], extra:
         knots[factor, : len(levels) - 2] = levels[1:-1]
         bends[factor, : len(levels) - 2] = slopes[1:] - slopes[:-1]
     bends[np.abs(bends) < 1e-9] = 0
-    return Factors(centre, scale, columns, lines, knots, bends, np.arange(count) > size - extra)
+    return Factors(centre, scale, columns, lines, knots, bends, curved)

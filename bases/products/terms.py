@@ -27,7 +27,7 @@ class Factors(NamedTuple):
         lines: (count, 2) offsets and slopes.
         knots: (count, width) places of the bends.
         bends: (count, width) changes of slope.
-        curved: (count,) flags of those that are not linear in the observation.
+        curved: (count,) flags of all but the constant, the observation's columns and their waves.
         normals: (switches, k) weights of a row's first k numbers. The sums are its last columns.
     """
 

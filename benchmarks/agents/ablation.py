@@ -8,7 +8,8 @@ Each cell is the median score of the seeds after one call of `learn`.
 """
 
 import argparse
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from itertools import chain
 from unittest.mock import patch
 
 import numpy as np
@@ -16,7 +17,9 @@ from scipy.spatial.distance import cdist
 
 from benchmarks.tasks import TASKS
 from eigenrl import RPI
-from eigenrl.agents.models import counted, dynamics, payoffs
+from eigenrl.agents.models import counted, dynamics, moves, payoffs, regimes
+from eigenrl.agents.models.distances import Distances
+from eigenrl.agents.planning import interpolated_plan, representation, search
 from eigenrl.agents.planning.improvement import PolicyIteration
 from eigenrl.agents.states import cells
 from eigenrl.bases import laplacian_eigenpairs
@@ -50,7 +53,7 @@ class Table(RPI):
         with ExitStack() as stack:
             stack.enter_context(patch.object(counted.Counts, "_prior", return_value=0.0))
             stack.enter_context(patch.object(counted, "_leaning", no_leaning))
-            stack.enter_context(PARTS["policy iteration"])
+            stack.enter_context(without("policy iteration", "evolution"))
             return super().learn(steps)
 
 
@@ -62,18 +65,36 @@ def no_walls(steps, landmarks, spacing):
     return np.tile([[-np.inf], [np.inf]], (len(landmarks), 1, landmarks.shape[1]))
 
 
-def no_invariants(states, smooth, moves, find=dynamics.find_invariants):
-    return find(states, smooth & False, moves)
+def no_invariants(states, smooth, moving, find=moves.find_invariants):
+    return find(states, smooth & False, moving)
+
+
+def no_circles(steps):
+    return np.zeros(steps.rows.shape[1])
+
+
+def no_distances(*data):
+    return Distances(np.empty((0, 4), int), data[-1])
+
+
+def one_regime(inputs, targets, most, find=regimes.find_pools):
+    return find(inputs, targets, 1)
 
 
 BASES = {"directed": RPI, "undirected": Undirected, "radial": Radial, "table": Table}
 PARTS = {
-    "walls": patch.object(cells, "find_walls", no_walls),
-    "distances": patch.object(payoffs, "find_distances", lambda *_: np.empty((0, 4), int)),
-    "invariants": patch.object(dynamics, "find_invariants", no_invariants),
-    "policy iteration": patch.object(
-        PolicyIteration, "improve", lambda self, first, values, effort: ([first], values)
-    ),
+    "walls": [patch.object(cells, "find_walls", no_walls)],
+    "distances": [patch.object(payoffs, "find_distances", no_distances)],
+    "invariants": [patch.object(moves, "find_invariants", no_invariants)],
+    "regimes": [patch.object(regimes, "find_pools", one_regime)],
+    "circles": [
+        patch.object(stage, "find_periods", no_circles) for stage in (dynamics, representation)
+    ],
+    "shifts": [patch.object(interpolated_plan, "_SHIFTS", 0.0)],
+    "evolution": [patch.object(search.Search, "_evolve", return_value=[])],
+    "policy iteration": [
+        patch.object(PolicyIteration, "improve", lambda self, first, values, _: ([first], values))
+    ],
 }
 BASIS_TASKS = ["WideTwoRoom", "FloorWalls", "FloorTeleporters", "MountainCar", "Pendulum"]
 PART_TASKS = {
@@ -82,6 +103,14 @@ PART_TASKS = {
     "invariants": ["Pendulum", "Acrobot"],
     "policy iteration": ["Pendulum", "CartPole"],
 }
+
+
+@contextmanager
+def without(*parts):
+    with ExitStack() as stack:
+        for change in chain(*(PARTS[part] for part in parts)):
+            stack.enter_context(change)
+        yield
 
 
 def median(args, name, kind=RPI, steps=None):
@@ -99,9 +128,9 @@ def bases(args):
 def parts(args):
     for part, names in PART_TASKS.items():
         for name in filter(lambda name: name in (args.tasks or names), names):
-            with PARTS[part]:
-                without = median(args, name)
-            yield {"part": part, "task": name, "with": median(args, name), "without": without}
+            with without(part):
+                score = median(args, name)
+            yield {"part": part, "task": name, "with": median(args, name), "without": score}
 
 
 def rooms(args):

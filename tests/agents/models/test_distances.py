@@ -1,14 +1,14 @@
 import numpy as np
 
-from eigenrl.agents.models.distances import distances, find_distances
+from eigenrl.agents.models.distances import find_distances
 
 
-def found(reward):
+def found(reward, period=0.0):
     rng = np.random.default_rng(0)
     rows, codes = rng.uniform(-1, 1, (400, 6)), rng.normal(size=(400, 1))
     next_rows = rows + rng.normal(0, 0.1, rows.shape)
-    sides = find_distances(rows, next_rows, codes, reward(next_rows, rng))
-    return distances(next_rows, sides), next_rows
+    distances = find_distances(rows, next_rows, codes, reward(next_rows, rng), np.full(6, period))
+    return distances(next_rows), next_rows
 
 
 def test_the_distance_between_a_point_and_its_target_is_found():
@@ -22,3 +22,19 @@ def test_the_distance_between_a_point_and_its_target_is_found():
 def test_a_linear_or_random_reward_needs_no_distance():
     assert found(lambda rows, _: rows.sum(axis=1))[0].size == 0
     assert found(lambda _, rng: rng.normal(size=400))[0].size == 0
+
+
+def test_two_norms_are_not_mistaken_for_blends_of_each_other():
+    def norms(rows):
+        return np.c_[np.hypot(rows[:, 0], rows[:, 1]), np.hypot(rows[:, 2], rows[:, 3])]
+
+    columns, rows = found(lambda rows, _: -norms(rows).sum(axis=1))
+    np.testing.assert_allclose(np.sort(columns), np.sort(norms(rows)))
+
+
+def test_angles_are_compared_the_short_way_round():
+    def turn(rows):
+        return np.abs(np.angle(np.exp(1j * np.pi * (rows[:, 1] - rows[:, 3])))) / np.pi
+
+    columns, rows = found(lambda rows, _: -turn(rows), period=2.0)
+    np.testing.assert_allclose(columns, turn(rows)[:, None], atol=1e-12)

@@ -3,13 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from eigenrl.agents.models.regression import Selection, quadratic_terms, regress
+from eigenrl.agents.fitting.regression import Selection, quadratic_terms, regress, sparse_slopes
 from eigenrl.bases.products.factors import hinge_factors
 
 
 def fit(rows, targets, trust=None, **selection):
-    terms = quadratic_terms(rows.shape[1])
-    return regress(hinge_factors(rows), rows, targets, terms, Selection(**selection), trust)
+    factors = hinge_factors(rows)
+    terms = quadratic_terms(factors, rows.shape[1])
+    return regress(factors, rows, targets, terms, Selection(**selection), trust)
 
 
 @settings(max_examples=15)
@@ -53,3 +54,14 @@ def test_two_regressions_add_up():
     total = first(rows) - 0.5 * second(rows)
     shares = np.r_[np.eye(2), -0.5 * np.eye(2)]
     np.testing.assert_allclose(first.beside(second).mixed(shares)(rows), total, atol=1e-3)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 999))
+def test_sparse_slopes_are_least_squares_on_the_columns_that_matter(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(1e3, 1, (300, 5))
+    targets = rows[:, [1, 3]] @ [[4.0], [-2.0]] + rng.normal(size=(300, 1))
+    expected = np.linalg.lstsq(np.c_[rows[:, [1, 3]], np.ones(300)], targets)[0][:2, 0]
+    slopes = sparse_slopes(rows, targets, np.ones(300), 30.0)[:, 0]
+    np.testing.assert_allclose(slopes, [0, expected[0], 0, expected[1], 0], rtol=1e-6)

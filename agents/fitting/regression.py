@@ -18,6 +18,7 @@ from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.compiled import vectorized
 
 _MAX_PAIRS = 140
+_UNSEEN = 0.1  # A variance that `sparse_slopes` adds, so that tiny errors are worth no term.
 _MAX_NEW = 120  # Candidates a round, for all outputs together.
 _MAX_SCREENED = 12  # Outputs that propose candidates in a round.
 
@@ -76,12 +77,16 @@ class Regression:
         )
 
 
-def quadratic_terms(size: int) -> IntArray:
-    """Return the constant, the first `size` columns, and their products if those are few."""
-    pairs = list(combinations_with_replacement(range(size + 1), 2))
-    if len(pairs) > _MAX_PAIRS:
-        return single_factors(size + 1)
-    return np.pad(pairs, ((0, 0), (DEGREE - 2, 0)))
+def linear_terms(factors: Factors, size: int) -> IntArray:
+    """Return the constant, the first `size` columns, and the waves of those that wrap."""
+    return single_factors(len(factors.columns))[~factors.curved & (factors.columns < size)]
+
+
+def quadratic_terms(factors: Factors, size: int) -> IntArray:
+    """Return `linear_terms`, and their products if those are few."""
+    linear = linear_terms(factors, size)
+    pairs = list(combinations_with_replacement(linear[:, -1], 2))
+    return linear if len(pairs) > _MAX_PAIRS else np.pad(pairs, ((0, 0), (DEGREE - 2, 0)))
 
 
 def regress(
@@ -120,6 +125,27 @@ def regress(
     return Regression(
         Products(factors, pool.terms[used]), weights[used].astype(np.float32), offset, unit
     )
+
+
+def sparse_slopes(
+    rows: FloatArray, targets: FloatArray, trust: FloatArray, penalty: float
+) -> FloatArray:
+    """Return the (size, outputs) slopes of a linear fit, zero for the columns that are left out.
+
+    Args:
+        rows: (n, size) inputs.
+        targets: (n, outputs) values to fit, in which errors well under 1 do not matter.
+        trust: (n,) weights of the rows.
+        penalty: as in `Selection`.
+    """
+    both, count = np.column_stack([rows, targets]), trust.sum()
+    centred = (both - both[0] - trust @ (both - both[0]) / count) * np.sqrt(trust)[:, None]
+    design = np.column_stack([np.sqrt(trust), centred[:, : rows.shape[1]]])
+    goals = centred[:, rows.shape[1] :]
+    totals = np.square(goals).sum(axis=0) + _UNSEEN * count
+    costs, limit = np.full(design.shape[1], penalty), 1 + int(count) // 5
+    gram, moments = design.T @ design, goals.T @ design
+    return _forward(gram, moments, totals, 0 * totals, costs, int(count), limit)[1:]
 
 
 class _Pool:

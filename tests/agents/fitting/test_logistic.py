@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from eigenrl.agents.models.logistic import classify, logistic_regression
-from eigenrl.agents.models.regression import quadratic_terms
+from eigenrl.agents.fitting.logistic import classify, logistic_regression
+from eigenrl.agents.fitting.regression import quadratic_terms
 from eigenrl.bases.products.factors import hinge_factors
 
 
@@ -28,5 +28,6 @@ def test_logistic_regression_agrees_with_scikit_learn():
 )
 def test_a_region_is_told_from_the_rest(rule):
     rows, others = np.random.default_rng(0).uniform(-1, 1, (2, 800, 2))
-    odds = classify(hinge_factors(rows), rows, rule(rows), quadratic_terms(2), 1e-3)
+    factors = hinge_factors(rows)
+    odds = classify(factors, rows, rule(rows), quadratic_terms(factors, 2), 1e-3)
     assert np.mean((odds(others)[:, 0] > 0) == rule(others)) > 0.96

@@ -1,8 +1,7 @@
 """Logistic regression on the terms that a least-squares fit of the labels chooses."""
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from ...bases.products.terms import Factors, Products, single_factors
 from ...core.arrays import BoolArray, FloatArray, IntArray
@@ -12,7 +11,6 @@ _SELECTION = Selection(rounds=2, penalty=4.0, limit=8)
 _ATTEMPTS = 5
 _CLEAR = 0.03  # Misses, for each example of the rarer label, at which no more terms are sought.
 _NEWTON_STEPS = 25
-_SOFTMAX_RIDGE = 1e-3
 _CERTAIN = 30.0  # The log-odds of something that always happened.
 
 
@@ -71,35 +69,3 @@ def logistic_regression(features: FloatArray, labels: BoolArray, ridges: FloatAr
             break
         lowest = new
     return weights
-
-
-def softmax_regression(
-    features: FloatArray, labels: IntArray, offered: BoolArray
-) -> tuple[FloatArray, float]:
-    """Return the (features, classes) weights and their loss, if some labels may be drawn at random.
-
-    The share of such labels is fitted too, so that they do not blur the rule behind the others.
-    """
-    n, size = features.shape
-    scale = 1 / (np.sqrt(np.square(features).mean(axis=0)) + 1e-12)
-    axes, spreads, _ = np.linalg.svd((features * scale).T @ (features * scale) / n)
-    whiten = scale[:, None] * axes / np.sqrt(spreads + 1e-4)
-    design, every = features @ whiten, np.arange(n)
-    barred, uniform = np.where(offered, 0.0, -np.inf), 1 / offered.sum(axis=1)
-
-    def loss(flat: FloatArray) -> tuple[float, FloatArray]:
-        weights, share = flat[1:].reshape(size, -1), expit(flat[0])
-        chances = softmax(design @ weights + barred, axis=1)
-        ruled = (1 - share) * chances[every, labels]
-        total = ruled + share * uniform
-        chances[every, labels] -= 1
-        slopes = design.T @ (chances * (ruled / total)[:, None]) + _SOFTMAX_RIDGE * weights
-        value = _SOFTMAX_RIDGE * np.square(weights).sum() / 2 - np.log(total).sum()
-        return value, np.r_[np.sum(share - 1 + ruled / total), slopes.ravel()]
-
-    start = np.r_[-4.0, np.zeros(size * offered.shape[1])]
-    bounds = [(-12, -1)] + [(None, None)] * (len(start) - 1)
-    found = minimize(
-        loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 300}
-    )
-    return whiten @ found.x[1:].reshape(size, -1), float(found.fun)

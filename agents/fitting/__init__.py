@@ -1,0 +1,1 @@
+"""Sparse regression, classification and trees, for models and policies alike."""

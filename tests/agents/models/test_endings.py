@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from agent_envs import Task, box
+from gymnasium.wrappers import TimeLimit
+
+from eigenrl import RPI, collect
+from eigenrl.agents.inputs import as_steps
+from eigenrl.agents.models.dynamics import fit_dynamics
+from eigenrl.agents.models.endings import kinds_of_ending
+
+
+def test_crashes_and_arrivals_are_two_kinds_and_a_range_of_rewards_is_one():
+    ended = np.array([0, 1, 1, 1, 1], bool)
+    better, worse = kinds_of_ending(np.array([0, -100, 90, -95, 100]), ended)
+    assert (better.nonzero()[0].tolist(), worse.nonzero()[0].tolist()) == ([2, 4], [1, 3])
+    assert len(kinds_of_ending(np.arange(5.0), ended)) == 1
+    assert kinds_of_ending(np.arange(5.0), np.zeros(5, bool)) == []
+
+
+def test_a_cliff_ends_for_certain_and_a_risky_stretch_by_its_rate():
+    def move(place, action, rng):
+        after = place + 0.1 * action
+        fell, found = after[0] > 1, place[0] < 0 and rng.random() < 0.2
+        return after, 10 * found - 10 * fell, fell or found
+
+    env = TimeLimit(Task(box(-9, 9, 1), box(-1, 1, 1), lambda r: r.uniform(-1, 1, 1), move), 10)
+    task, rng = RPI(env)._task, np.random.default_rng(0)
+    dynamics = fit_dynamics(task, as_steps(collect(env, 4_000), task), rng)
+    outcome = dynamics.step(np.c_[[-0.5, 0.5, 0.98]], np.full((3, 1), 0.9), rng.random(3))
+    assert outcome.endings == pytest.approx([0.2, 0, 1], abs=0.04)
+    assert outcome.rewards == pytest.approx([2, 0, -10], abs=0.4)
