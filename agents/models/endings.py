@@ -9,12 +9,11 @@ from ...bases.extensions.tree import Cut, Tree, find_leaves, grow_tree
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ..fitting.regression import Regression
 
-# A blurred edge keeps a plan's distance from an ending that is a loss, but would fake a gain.
-_BLURRED, _SHARP = 2.0, 0.25
 _MAX_POOLS = 24
 _PLACES = 24  # The thresholds that are tried along each input.
 _EVIDENCE = 8.0  # The gain in log-likelihood that a cut needs.
 _LEAST_ENDINGS = 10  # With fewer, an edge cannot be faulted, and rates would be mere guesses.
+_CLEAR, _ENDINGS_PER_TERM = 0.05, 3
 
 
 @dataclass(frozen=True)
@@ -41,36 +40,37 @@ class Hazard:
         return self.rates[find_leaves(*self.tree, inputs)]
 
 
-def edge_or_hazard(
-    odds: Regression, simulated: FloatArray, causes: BoolArray, ended: BoolArray, is_loss: bool
-) -> Edge | Hazard:
-    """Keep a classifier of real steps only if it also tells which of their simulations should end.
+def is_edge(odds: Regression, real: FloatArray, simulated: FloatArray, ended: BoolArray) -> bool:
+    """Tell whether a classifier of real steps may be trusted with simulated ones.
 
-    It may know an ending by a sign that no simulation gives, such as a speed of exactly 0.
+    It may have learnt a few endings by heart, or know them by a sign that no simulation gives, such
+    as a speed of exactly 0. So it must also tell which steps' simulations should end; or, where
+    that is up to the noise, be right about many more endings than it has terms.
 
     Args:
         odds: the classifier's log-odds.
-        simulated: its inputs for the real steps, but with next states drawn from the model.
-        causes: flags of the inputs that are known before a step. A hazard depends on no other,
-            since a drawn impact may come from a step that was much faster.
+        real: its inputs for the real steps.
+        simulated: the same, but with next states drawn from the model.
         ended: which of the real steps ended.
-        is_loss: whether ending pays less than going on.
     """
-    misses = np.abs(ended - expit(odds(simulated)[:, 0])).sum()
-    if misses < ended.sum() or ended.sum() < _LEAST_ENDINGS:
-        return Edge(odds, _BLURRED if is_loss else _SHARP)
+    count = ended.sum()
+    own, drawn = (np.abs(ended - expit(odds(inputs)[:, 0])).sum() for inputs in (real, simulated))
+    is_proven = own < _CLEAR * count and count > _ENDINGS_PER_TERM * len(odds.products)
+    return bool(count < _LEAST_ENDINGS or drawn < count or is_proven)
+
+
+def fit_hazard(inputs: FloatArray, columns: IntArray, ended: BoolArray) -> Hazard:
+    """Grow a classification tree that cuts along these `columns` of the inputs."""
 
     def best_cut(members: IntArray) -> Cut | None:
         own = ended[members]
         if own.all() or not own.any():
             return None
-        cut = max(
-            _likeliest_cut(simulated[members, j], own, j) for j in np.flatnonzero(causes).tolist()
-        )
+        cut = max(_likeliest_cut(inputs[members, j], own, j) for j in columns.tolist())
         return cut if cut.urgent > _EVIDENCE else None
 
-    tree = grow_tree(simulated, best_cut, _MAX_POOLS)
-    pools = find_leaves(*tree, simulated)
+    tree = grow_tree(inputs, best_cut, _MAX_POOLS)
+    pools = find_leaves(*tree, inputs)
     return Hazard(tree, np.bincount(pools, ended) / np.bincount(pools))
 
 

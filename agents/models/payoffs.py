@@ -10,11 +10,13 @@ from ..experience import Steps
 from ..fitting.logistic import classify
 from ..fitting.regression import Regression, Selection, linear_terms, quadratic_terms, regress
 from .distances import Distances, find_distances
-from .endings import Edge, Hazard, edge_or_hazard, kinds_of_ending
+from .endings import Edge, Hazard, fit_hazard, is_edge, kinds_of_ending
 
 _ONGOING, _FINAL = Selection(rounds=5), Selection(rounds=1, limit=12)
 _HOPE = 0.02  # How far a reward may exceed the best that was seen, as a share of their range.
 _ENDING_RIDGE = 1e-3
+# A blurred edge keeps a plan's distance from an ending that is a loss, but would fake a gain.
+_BLURRED, _SHARP = 2.0, 0.25
 
 
 @dataclass(frozen=True)
@@ -100,14 +102,13 @@ def fit_payoffs(
         return Clipped(fit, rewards[own].min() - below, rewards[own].max() + above)
 
     endings, staying = [], usual.rewards.mean() / (1 - gamma)
-    causes = np.repeat(
-        [False, True, False], [size, codes.shape[1] + size + len(gaps), size + len(gaps)]
-    )
+    # A hazard depends only on what is known before a step: a drawn impact may be a faster step's.
+    causes = size + np.arange(codes.shape[1] + size + len(gaps))
     for own in kinds_of_ending(rewards, ended):
-        edge = classify(
-            factors, inputs[is_kept], own[is_kept], quadratic_terms(factors, size), _ENDING_RIDGE
-        )
-        ending = edge_or_hazard(edge, drawn, causes, own, (rewards[own] < staying).any())
+        first = quadratic_terms(factors, size)
+        odds = classify(factors, inputs[is_kept], own[is_kept], first, _ENDING_RIDGE)
+        edge = Edge(odds, _BLURRED if (rewards[own] < staying).any() else _SHARP)
+        ending = edge if is_edge(odds, inputs, drawn, own) else fit_hazard(drawn, causes, own)
         endings.append((ending, reward(own & is_kept, _FINAL, 0, 0)))
     spread = np.ptp(usual.rewards)
     return Payoffs(gaps, reward(ongoing, _ONGOING, spread, _HOPE * spread), endings)

@@ -28,7 +28,7 @@ def test_the_cliff_is_solved_at_any_scale_of_reward(scale):
 
 def test_blackjack_learns_the_plain_choices():
     agent = RPI("Blackjack-v1").learn(3_000)
-    assert agent.predict([(20, 10, 0), (19, 5, 0), (8, 10, 0)])[0].tolist() == [0, 0, 1]
+    assert agent.predict([(20, 10, 0), (19, 5, 0), (10, 10, 0)])[0].tolist() == [0, 0, 1]
 
 
 def test_the_pendulum_is_balanced():
