@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -66,12 +67,19 @@ class Dynamics(Moves):
         self, rows: FloatArray, actions: NDArray[Any], draws: FloatArray, is_planning: bool = False
     ) -> Outcome:
         """Take a step from each row. Planning keeps a margin from endings that are losses."""
-        codes, places = self.actions.codes(actions), self.cells.extension.vertices(rows)
+        codes, places = self.actions.codes(actions), np.zeros(len(rows), np.int64)
+        if self._has_walls:
+            places = self.cells.extension.vertices(rows)
         after, strays = self.move(rows, codes, places, draws)
         rewards, endings = self.payoffs(rows, codes, after, is_planning, self.may_end[places])
         return Outcome(
             after, self.given_reward(after) if self.given_reward else rewards, endings, strays
         )
+
+    @cached_property
+    def _has_walls(self) -> bool:
+        """Without any, all cells are alike to a step."""
+        return bool(np.isfinite(self.cells.walls).any())
 
     def offered(self, rows: FloatArray) -> BoolArray | None:
         """Return which actions each row is thought to offer, or None if all always are."""

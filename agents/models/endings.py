@@ -12,7 +12,8 @@ from ..fitting.regression import Regression
 _MAX_POOLS = 24
 _PLACES = 24  # The thresholds that are tried along each input.
 _EVIDENCE = 8.0  # The gain in log-likelihood that a cut needs.
-_LEAST_ENDINGS = 10  # With fewer, an edge cannot be faulted, and rates would be mere guesses.
+_LEAST_ENDINGS = 3  # With fewer, rates would be mere guesses.
+_FEW_ENDINGS = 10  # With fewer, an edge need only fit the real steps.
 _CLEAR, _ENDINGS_PER_TERM = 0.05, 3
 
 
@@ -56,7 +57,8 @@ def is_edge(odds: Regression, real: FloatArray, simulated: FloatArray, ended: Bo
     count = ended.sum()
     own, drawn = (np.abs(ended - expit(odds(inputs)[:, 0])).sum() for inputs in (real, simulated))
     is_proven = own < _CLEAR * count and count > _ENDINGS_PER_TERM * len(odds.products)
-    return bool(count < _LEAST_ENDINGS or drawn < count or is_proven)
+    is_untested = count < _FEW_ENDINGS and (own < count or count < _LEAST_ENDINGS)
+    return bool(drawn < count or is_proven or is_untested)
 
 
 def fit_hazard(inputs: FloatArray, columns: IntArray, ended: BoolArray) -> Hazard:

@@ -102,6 +102,9 @@ def fit_moves(
         motion.negligible,
     )
 
+    is_cut = causes.shape[1] + expected.shape[1] in regimes.tree.columns
+    rates *= is_cut or regimes.laws.slopes[:, -1].any()  # Or each step would look them up in vain.
+
     states, moves = np.concatenate([steps.rows, steps.next_rows]), steps.next_rows - steps.rows
     seen = Range(states.min(axis=0), states.max(axis=0), (states == np.round(states)).all(axis=0))
     margin = _MARGIN * (seen.high - seen.low)

@@ -13,6 +13,7 @@ from .simulator import Controller, Policy, Rollouts, Simulator
 
 EPISODES = 64
 MAX_HORIZON = 400
+_AMPLE = 120  # Steps. Early episodes are cut short, so up to here a trial outlasts them anyway.
 _STATES = 2000
 _MARGIN = 0.003  # The share of a score by which another must be higher to count as better.
 _TIE = 1e-4
@@ -62,8 +63,7 @@ class Judge:
         self.simulator = replace(simulator, gamma=simulator.gamma ** (1 / 3))
         self.rng, firsts = rng, steps.firsts()
         self.starts = steps.rows[np.resize(rng.permutation(firsts), EPISODES)]
-        longest = np.diff(np.r_[firsts, len(steps.rows)]).max()
-        self.horizon = min(2 * longest, MAX_HORIZON) if steps.truncated.any() else MAX_HORIZON
+        self.horizon = _horizon(steps, self.simulator.gamma)
         self._negligible = _TIE * 5 * float(np.abs(steps.rewards).mean())
         self._draws = rng.random((self.horizon, EPISODES))
 
@@ -112,3 +112,10 @@ class Judge:
                 Trial(policy, scores[own], states, float(rewards @ fading**2), float(length))
             )
         return found
+
+
+def _horizon(steps: Steps, gamma: float) -> int:
+    """Return how long to play: as long as real episodes, and longer where a failure may follow."""
+    longest = int(np.diff(np.r_[steps.firsts(), len(steps.rows)]).max())
+    wanted = 2 * longest if steps.terminated.any() else min(2 * longest, max(longest, _AMPLE))
+    return min(wanted if steps.truncated.any() else MAX_HORIZON, MAX_HORIZON, int(4 / (1 - gamma)))
