@@ -6,15 +6,16 @@ The held-out tasks are worth something only as long as no design is chosen by th
 """
 
 import argparse
+import sys
 import time
 
 import numpy as np
 
 from benchmarks.tasks import DEVELOPMENT, FLOORS
-from benchmarks.tasks.held_out import HELD_OUT
+from benchmarks.tasks.engineering.held_out import HELD_OUT
 from benchmarks.tasks.variants import VARIANTS
 from eigenrl import RPI
-from eigenrl.experiments.report import print_table
+from eigenrl.experiments.report import format_value, print_table
 
 GROUPS = {"development": DEVELOPMENT, "floors": FLOORS, "variants": VARIANTS, "held-out": HELD_OUT}
 
@@ -43,12 +44,20 @@ def measure(task, seeds, episodes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("group", choices=GROUPS)
-    parser.add_argument("--only", default="", help="run the tasks whose name holds this text")
+    parser.add_argument(
+        "--only", nargs="+", default=[""], help="run the tasks whose name holds any of these texts"
+    )
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--episodes", type=int, default=20)
     args = parser.parse_args()
-    tasks = [task for task in GROUPS[args.group] if args.only in task.name]
-    print_table([measure(task, args.seeds, args.episodes) for task in tasks])
+    tasks = [task for task in GROUPS[args.group] if any(text in task.name for text in args.only)]
+    rows = []
+    for task in tasks:
+        row = measure(task, args.seeds, args.episodes)
+        cells = (f"{name}: {format_value(value)}" for name, value in row.items())
+        print(*cells, sep="  ", file=sys.stderr)
+        rows.append(row)
+    print_table(rows)
 
 
 if __name__ == "__main__":

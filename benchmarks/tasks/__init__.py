@@ -3,9 +3,10 @@
     task = TASKS["Reach"]
     task.score(RPI(task.make(), gamma=task.gamma).learn(task.budget))
 
-`held_out.HELD_OUT` is no part of `TASKS`, so that no sweep runs it by accident.
+`engineering.held_out.HELD_OUT` is no part of `TASKS`, so that no sweep runs it by accident.
 """
 
+from .engineering import ENGINEERING
 from .floor import FLOORS, Floor
 from .logs import CONTROLLERS, LOGS, make_log
 from .operations import INVENTORY, ROUTING
@@ -13,7 +14,7 @@ from .plants import REACH, ROUNDED_THERMOSTAT, TANKS, THERMOSTAT
 from .registered import CLASSIC, HARDER
 from .task import Task
 
-DEVELOPMENT = [INVENTORY, ROUTING, TANKS]
+DEVELOPMENT = [INVENTORY, ROUTING, TANKS, *ENGINEERING]
 """Engineers' tasks, whose thresholds are 95% of the way from random actions to the rule."""
 TASKS = {
     task.name: task

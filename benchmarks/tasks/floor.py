@@ -43,7 +43,7 @@ class Floor(gym.Env):
         return np.float32(self.position), {}
 
     def step(self, action):
-        push = [clip(float(u), -1, 1) for u in action] if self.continuous else HEADINGS[action]
+        push = [clip(u, -1, 1) for u in action] if self.continuous else HEADINGS[action]
         belt = ARROWS.get(self.symbol(), (0, 0))
         for axis in 0, 1:
             drift = self.BELT * belt[axis] + self.np_random.normal(0, self.NOISE)

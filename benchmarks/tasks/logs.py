@@ -8,7 +8,7 @@ from eigenrl.core.seeds import spawn_seeds
 from .operations import order_up_to, shortest_queue
 from .plants import pi_rule
 from .registered import balance, swing_up
-from .task import actor, masks_in
+from .task import actor, masks_of
 
 LOGS = {"deterministic": 0.0, "noisy": 0.1, "random": 1.0}
 """Each kind of log, and its share of random actions."""
@@ -45,7 +45,7 @@ def make_log(task, noise=0.0, steps=4_000, seed=0, rule=None):
     observation, info = env.reset(seed=env_seed)
     rows = []
     for _ in range(steps):
-        (action,) = act([observation], masks_in([info]))
+        (action,) = act([observation], masks_of([env], [info]))
         after, reward, terminated, truncated, info = env.step(action)
         rows.append((observation, action, reward, after, terminated, truncated))
         observation, info = env.reset() if terminated or truncated else (after, info)

@@ -104,7 +104,7 @@ class Tanks(Plant):
 
     def advance(self, action):
         first, second, setpoint, summed = self.state
-        pump = clip(float(action[0]), 0, 1)
+        pump = clip(action[0], 0, 1)
         between = 0.1 * math.copysign(math.sqrt(abs(first - second)), first - second)
         first = clip(first + 0.08 * pump - between + self.np_random.normal(0, 0.002), 0, 1)
         second = clip(second + between - self.outlet * math.sqrt(second), 0, 1)
@@ -114,7 +114,7 @@ class Tanks(Plant):
 
 
 def clip(value, low, high):
-    return min(max(value, low), high)
+    return min(max(float(value), low), high)
 
 
 def pi_rule(proportional, integral):

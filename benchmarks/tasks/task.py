@@ -62,7 +62,7 @@ class Task:
         totals = np.zeros(len(seeds))
         for step in range(horizon_of(envs[0])):
             observations, infos = zip(*playing.values(), strict=True)
-            actions = act(observations, masks_in(infos))
+            actions = act(observations, masks_of([envs[index] for index in playing], infos))
             for index, action in zip(list(playing), actions, strict=True):
                 observation, reward, terminated, truncated, info = envs[index].step(action)
                 totals[index] += gamma**step * reward
@@ -83,10 +83,13 @@ def limited(env_class, steps, **settings):
     return lambda: gym.wrappers.TimeLimit(env_class(**settings), steps)
 
 
-def masks_in(infos):
-    if "action_mask" not in infos[0]:
-        return None
-    return np.array([info["action_mask"] for info in infos], dtype=bool)
+def masks_of(envs, infos):
+    """The offered actions, from `info["action_mask"]` or else an `action_masks()` method."""
+    if "action_mask" in infos[0]:
+        return np.array([info["action_mask"] for info in infos], dtype=bool)
+    if envs[0].has_wrapper_attr("action_masks"):
+        return np.array([env.get_wrapper_attr("action_masks")() for env in envs], dtype=bool)
+    return None
 
 
 def choices(policy, space, observations, masks=None):
