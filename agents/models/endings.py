@@ -77,10 +77,11 @@ def fit_hazard(inputs: FloatArray, columns: IntArray, ended: BoolArray) -> Hazar
 
 
 def kinds_of_ending(rewards: FloatArray, ended: BoolArray) -> list[BoolArray]:
-    """Flag the endings, as two kinds if their rewards fall into two groups; the worse is last."""
+    """Flag the endings, as two kinds if their rewards are two groups far apart; the worse is last."""
     finals = np.sort(rewards[ended])
     gaps = np.diff(finals)
-    if gaps.max(initial=0) <= gaps.sum() / 2:
+    usual = np.abs(rewards[~ended]).sum() / max((~ended).sum(), 1)
+    if gaps.max(initial=0) <= max(gaps.sum() / 2, 2 * usual):
         return [ended] if len(finals) else []
     is_better = rewards > finals[gaps.argmax()]
     return [ended & is_better, ended & ~is_better]

@@ -9,6 +9,7 @@ Each cell is the median score of the seeds after one call of `learn`.
 
 import argparse
 from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from itertools import chain
 from unittest.mock import patch
 
@@ -98,10 +99,14 @@ PARTS = {
 }
 BASIS_TASKS = ["WideTwoRoom", "FloorWalls", "FloorTeleporters", "MountainCar", "Pendulum"]
 PART_TASKS = {
-    "walls": ["FloorWalls", "MountainCar"],
-    "distances": ["Reach", "Tanks"],
-    "invariants": ["Pendulum", "Acrobot"],
-    "policy iteration": ["Pendulum", "CartPole"],
+    "walls": ["FloorWalls", "FloorBelts"],
+    "distances": ["Reach", "Turntable"],
+    "invariants": ["Pendulum", "Rover"],
+    "regimes": ["Hopper", "FloorBelts"],
+    "circles": ["Turntable", "BranchCash"],
+    "shifts": ["Rover", "BranchCash"],
+    "evolution": ["Rover", "Markdown"],
+    "policy iteration": ["Pendulum", "Markdown"],
 }
 
 
@@ -126,11 +131,12 @@ def bases(args):
 
 
 def parts(args):
+    whole = cache(partial(median, args))
     for part, names in PART_TASKS.items():
         for name in filter(lambda name: name in (args.tasks or names), names):
             with without(part):
                 score = median(args, name)
-            yield {"part": part, "task": name, "with": median(args, name), "without": score}
+            yield {"part": part, "task": name, "with": whole(name), "without": score}
 
 
 def rooms(args):

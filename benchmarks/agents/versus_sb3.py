@@ -24,7 +24,7 @@ from gymnasium.spaces import Box, Discrete
 
 from benchmarks.baselines.planner import COSTS, Planner, shaped_planner
 from benchmarks.baselines.posterior import PosteriorSampling
-from benchmarks.tasks import TASKS
+from benchmarks.tasks import CLASSIC, HARDER, REACH, ROUNDED_THERMOSTAT, TASKS
 from eigenrl import RPI
 from eigenrl.core.drafts import atomic_write
 from eigenrl.experiments.comparing.curves import Point, at_checkpoints, first_at, learning_curve
@@ -217,8 +217,9 @@ def main():
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     agents = [*LEARNERS, *SB3]
+    usual = [task.name for task in (*CLASSIC, *HARDER, REACH, ROUNDED_THERMOSTAT)]
     parser.add_argument("--out", type=Path, default=Path("results/versus"))
-    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS), metavar="TASK")
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=usual, metavar="TASK")
     parser.add_argument("--agents", nargs="*", choices=agents, default=agents, help="none: report")
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--episodes", type=int, default=100, help="for each sampled score")
