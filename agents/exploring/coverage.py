@@ -1,7 +1,6 @@
 """Exploration by optimism: head for the pairs of the graph about which least is known."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -30,9 +29,9 @@ class Coverage:
     """
 
     def __init__(self, guide: Guide, starts: FloatArray) -> None:
-        self._model, self._cells = guide.model, guide.cells
+        self._model = guide.model
         self._discount = _DISCOUNT**guide.model.stride
-        self._evidence, self._near = _evidence(guide)
+        self._evidence, self._near = self._weigh(guide.tries)
         self._wear = np.ones(guide.tries.shape)
         self._endings = 1 - guide.model.onward(np.ones(len(guide.tries)))
         self._starts = guide.model.extension.vertices(starts)
@@ -42,26 +41,28 @@ class Coverage:
 
     def vertex(self, row: FloatArray) -> int:
         """Return the vertex of a state, or -1 if the model does not know it."""
-        vertex = int(self._model.extension.vertices(row[None])[0])
-        if cells := self._cells:
-            gap = (row - cells.extension.states[vertex]) * cells.extension.scale
-            return vertex if gap @ gap < (_BEYOND * cells.spacing) ** 2 else -1
-        return vertex
+        return int(self._model.extension.vertices(row[None])[0])
 
     def has_untried(self, row: FloatArray) -> bool:
-        """Tell whether a state is counted, and some action was never taken there."""
-        return not self._cells and (
-            (vertex := self.vertex(row)) < 0 or not self._evidence[vertex].all()
-        )
+        """Tell whether some action was never taken in this very state."""
+        vertex = self.vertex(row)
+        return vertex < 0 or not self._evidence[vertex].all()
 
-    def choose(self, vertex: int, offered: BoolArray | None, rng: np.random.Generator) -> int:
-        """Return the probe that leads soonest to a surprise, and count it as tried."""
+    def choose(
+        self, vertex: int, offered: BoolArray | None, last: int, rng: np.random.Generator
+    ) -> int:
+        """Return the probe that leads soonest to a surprise, and count it as tried.
+
+        Of untried probes the `last` one is kept to, since keeping on gets further than dithering.
+        """
         odds: FloatArray = 1 + 1e-6 * rng.random(len(self._wear[0]))
         odds = odds if offered is None else odds * offered
         if vertex < 0:
             return int(odds.argmax())
         if self._due <= 0:
             self._solve()
+        if not self._evidence[vertex, last]:
+            odds[last] *= 1 + 1e-6
         surprises = _surprise(self._evidence[vertex])
         onward = (1 - surprises) * self._wear[vertex] * self._discount * self._onward[vertex]
         probe = int((odds * (surprises + onward + 1e-300)).argmax())
@@ -84,17 +85,40 @@ class Coverage:
         self._onward = model.onward(self._values) + restarts
         self._due = max(_LEAST_PERIOD, calm.size // _PAIRS_PER_PROBE)
 
+    def _weigh(self, tries: FloatArray) -> tuple[FloatArray, sparse.csr_array]:
+        """Return each pair's evidence, and what a try at each vertex adds to that of the others."""
+        return tries.copy(), sparse.eye_array(len(tries), format="csr")
 
-def _evidence(guide: Guide) -> tuple[FloatArray, sparse.csr_array]:
-    """Return each pair's evidence, and what a try at each vertex adds to that of the others."""
-    if not guide.cells:
-        return guide.tries.copy(), sparse.eye_array(len(guide.tries), format="csr")
-    near, offered = _nearness(guide.cells), guide.tries < np.inf
-    evidence = near.T @ np.where(offered, guide.tries, 0)
-    evidence += evidence.mean(axis=1, keepdims=True)
-    # Cells are made as fine as the data allow, so only the rarest count as tried just once.
-    unit = np.quantile(evidence, _RAREST) + 1e-3
-    return np.where(offered, evidence / unit, np.inf), near / unit
+
+class CellCoverage(Coverage):
+    """The same where the vertices stand for `cells`, so that a try tells of its neighbours too."""
+
+    def __init__(self, guide: Guide, starts: FloatArray, cells: Cells) -> None:
+        self._cells = cells
+        super().__init__(guide, starts)
+
+    def vertex(self, row: FloatArray) -> int:
+        """Return the cell of a state, or -1 if it is off the map."""
+        vertex, extension = super().vertex(row), self._cells.extension
+        gap = (row - extension.states[vertex]) * extension.scale
+        return vertex if gap @ gap < (_BEYOND * self._cells.spacing) ** 2 else -1
+
+    def has_untried(self, row: FloatArray) -> bool:
+        """Say no: every state is new, so that is no reason to leave the policy."""
+        return False
+
+    def _weigh(self, tries: FloatArray) -> tuple[FloatArray, sparse.csr_array]:
+        near, offered = _nearness(self._cells), tries < np.inf
+        evidence = near.T @ np.where(offered, tries, 0)
+        evidence += evidence.mean(axis=1, keepdims=True)
+        # Cells are made as fine as the data allow, so only the rarest count as tried just once.
+        unit = np.quantile(evidence, _RAREST) + 1e-3
+        return np.where(offered, evidence / unit, np.inf), near / unit
+
+
+def cover(guide: Guide, starts: FloatArray) -> Coverage:
+    """Return the coverage that suits the guide's vertices."""
+    return CellCoverage(guide, starts, guide.cells) if guide.cells else Coverage(guide, starts)
 
 
 def _nearness(cells: Cells) -> sparse.csr_array:
@@ -105,5 +129,5 @@ def _nearness(cells: Cells) -> sparse.csr_array:
     return with_entries(near, np.exp(-np.square(gaps).sum(axis=1) / (_WIDTH * cells.spacing) ** 2))
 
 
-def _surprise(evidence: Any) -> Any:
+def _surprise(evidence: FloatArray) -> FloatArray:
     return _DOUBT / (_DOUBT + evidence * evidence)

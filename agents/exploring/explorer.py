@@ -8,7 +8,7 @@ from ...core.arrays import BoolArray, FloatArray
 from ..actions import BoxActions
 from ..planning.plan import Guide
 from ..task import Task
-from .coverage import Coverage
+from .coverage import Coverage, cover
 
 _NOISE = 0.3  # The most that is added to a policy's actions, so that the model sees their effect.
 _QUIET = 1 / 3  # The share of turns with none, since some things happen only at rest.
@@ -41,7 +41,7 @@ class Explorer:
 
     def follow(self, guide: Guide, starts: FloatArray) -> None:
         """Go by `guide` from now on. `starts` are the rows at which episodes began."""
-        self._guide, self._coverage = guide, Coverage(guide, starts)
+        self._guide, self._coverage = guide, cover(guide, starts)
         self._take_turn()
 
     def act(self, row: FloatArray, offered: BoolArray | None, first: bool) -> Any:
@@ -69,8 +69,8 @@ class Explorer:
                     return actions.choose(outputs, offered)
             vertex, self._held = coverage.vertex(row), guide.model.stride
             # Beyond the map nothing is known, and keeping on gets further than dithering.
-            if not (vertex < 0 and guide.cells and may_go_on and rng.random() < _PERSISTENCE):
-                self._probe = coverage.choose(vertex, offered, rng)
+            if not (vertex < 0 and may_go_on and rng.random() < _PERSISTENCE):
+                self._probe = coverage.choose(vertex, offered, self._probe, rng)
         self._owed -= guide.policy is not None
         probe = actions.probes[self._probe]
         return actions.perturb(probe, _NOISE, rng) if isinstance(actions, BoxActions) else probe

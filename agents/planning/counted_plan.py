@@ -51,11 +51,10 @@ class CountedPlan(Plan):
         self._counts = Counts(steps, seen, places)
         self._model = self._counts.mean()
         self._clone = self._caution.clone if cautious else None
-        self._q = (
-            self._caution.action_values()
-            if cautious
-            else self._action_values(self._model, task.gamma)
-        )
+        if cautious:
+            self._q = self._caution.action_values()
+        else:
+            self._q = self._action_values(self._without_luck(), task.gamma)
         self.policy = Function(space, table=self._q)
         self.expected_return = float(self._q.max(axis=1)[seen.sources[steps.firsts()]].mean())
         self.basis_size = len(space.eigenvalues)
@@ -116,11 +115,21 @@ class CountedPlan(Plan):
         worst = model.solve(gamma, _EXACT)[~unknown].max(axis=1).min()
         return replace(model, rewards=np.where(unknown[:, None], worst, model.rewards))
 
+    def _without_luck(self) -> GraphModel:
+        """Return the likeliest model, less what the best-looking rare pairs would overpromise."""
+        if not self._counts.is_random:
+            return self._model
+        gamma = self._task.gamma
+        values = self._completed(self._model, gamma).solve(gamma, _ROUGH).max(axis=1)
+        model = self._counts.filled(values)
+        return replace(model, rewards=model.rewards - self._counts.luck(gamma * values))
+
     def _action_values(self, model: GraphModel, gamma: float) -> FloatArray:
-        """Return the optimal Q, with an untried action worth less than any state."""
-        tried, q = self._counts.visits > 0, self._completed(model, gamma).solve(gamma, _EXACT)
-        margin = 1e-3 * (np.abs(model.rewards[tried]).max() or 1.0)
-        return np.where(tried, q, q.max(axis=1).min() - margin)
+        """Return the optimal Q, with an action of unknown outcome worth less than any state."""
+        known = (model.rewards > -np.inf) & self._counts.visits.any(axis=1, keepdims=True)
+        q = self._completed(model, gamma).solve(gamma, _EXACT)
+        margin = 1e-3 * (np.abs(model.rewards[known]).max() or 1.0)
+        return np.where(known, q, q.max(axis=1).min() - margin)
 
     def _in_basis(self, q: FloatArray, clone: Function | None = None) -> LinearQ:
         """Fit the smooth features to `q`, and let the table make up the difference where known."""

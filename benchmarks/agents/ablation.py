@@ -52,14 +52,16 @@ class Table(RPI):
 
     def learn(self, steps):
         with ExitStack() as stack:
-            stack.enter_context(patch.object(counted.Counts, "_prior", return_value=0.0))
+            stack.enter_context(
+                patch.object(counted, "_likeliest_prior", return_value=counted.Prior())
+            )
             stack.enter_context(patch.object(counted, "_leaning", no_leaning))
             stack.enter_context(without("policy iteration", "evolution"))
             return super().learn(steps)
 
 
-def no_leaning(steps, edges, moves, origins):
-    return np.ones((len(moves), steps.offered.shape[1]))
+def no_leaning(edges, places):
+    return np.ones(edges.counts.shape)
 
 
 def no_walls(steps, landmarks, spacing):
@@ -140,7 +142,7 @@ def parts(args):
 
 
 def rooms(args):
-    for steps in 6_000, 8_000, 11_000, 16_000, 22_000, 32_000:
+    for steps in 5_000, 6_000, 7_000, 8_000, 10_000, 12_000, 14_000:
         scores = {
             label: median(args, "WideTwoRoom", BASES[label], steps)
             for label in ("directed", "table")

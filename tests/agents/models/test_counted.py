@@ -46,3 +46,55 @@ def test_draws_are_models_that_narrow_with_the_root_of_the_tries():
         np.testing.assert_allclose(drawn.sum(axis=1), 1)
         spreads.append(drawn[:, 1].std())
     assert spreads[0] / spreads[1] == pytest.approx(10, rel=0.5)
+
+
+def slippery_ring():
+    """Both actions move either way round five states, but the one step from 1 went to 2."""
+    rows = [(s, a, (s + move) % 5) for s in range(5) for a in (0, 1) for move in (1, 1, -1, -1)]
+    rows = [(s, a, t) for s, a, t in rows if s != 1] + [(1, 0, 2)]
+    states, actions, arrivals = np.transpose(rows)
+    steps = as_steps(states, actions, np.zeros(len(rows)), arrivals)
+    seen = number_states(steps, ObservationCodec(spaces.Discrete(5)))
+    return Counts(steps, seen, np.c_[np.cos(np.arange(5) * 1.26), np.sin(np.arange(5) * 1.26)])
+
+
+def test_a_way_back_is_guessed_unless_it_would_be_a_short_cut():
+    counts = slippery_ring()
+    assert counts.mean().transitions[2, 0] == 0
+    assert 0 < counts.filled(np.array([0.0, 1, 2, 2, 1])).transitions[2, 0] < 0.5
+    # From 1, state 0 is three steps away, and none of the first two gains anything.
+    assert counts.filled(np.array([100.0, 0, 0, 0, 0])).transitions[2, 0] == 0
+
+
+def slippery_line(rng, n, cost):
+    """Random steps either way along a line, where state 0 never tries action 1, which costs."""
+    states = rng.integers(8, size=n)
+    actions = rng.integers(2, size=n) * (states > 0)
+    arrivals = np.clip(states + rng.integers(-1, 2, size=n), 0, 7)
+    return counts_of(as_steps(states, actions, -cost * actions, arrivals))
+
+
+@pytest.mark.parametrize(("cost", "is_known"), [(0.0, True), (1.0, False)])
+def test_the_prior_speaks_for_an_untried_pair_only_if_actions_cost_alike(cost, is_known):
+    counts = slippery_line(np.random.default_rng(0), 100, cost)
+    assert counts.mean().rewards[0, 1] == -np.inf
+    assert np.isfinite(counts.filled(np.zeros(8)).rewards[0, 1]) == is_known
+
+
+def test_the_best_of_rarely_tried_arms_is_not_overrated():
+    rng, states = np.random.default_rng(0), np.repeat(np.arange(200), 8)
+    # Each arm pays nothing on average, and the best of four means of two is 0.73.
+    steps = as_steps(states, np.arange(1600) % 4, rng.normal(size=1600), states, np.ones(1600), 4)
+    counts = Counts(steps, number_states(steps, ObservationCodec(spaces.Discrete(200))))
+    rewards = counts.mean().rewards
+    assert rewards.max(axis=1).mean() == pytest.approx(0.73, abs=0.1)
+    assert 0 < (rewards - counts.luck(np.zeros(200))).max(axis=1).mean() < 0.4
+
+
+def test_no_luck_is_charged_far_from_any_reward():
+    states = np.repeat(np.arange(10), 2)
+    arrivals = states + np.arange(20) % 2
+    counts = counts_of(as_steps(states, np.zeros(20, int), np.zeros(20), arrivals))
+    luck = counts.luck(np.eye(11)[10])[:, 0]
+    assert luck[9] > 0
+    assert not luck[:7].any()
