@@ -77,7 +77,7 @@ def fit_hazard(inputs: FloatArray, columns: IntArray, ended: BoolArray) -> Hazar
 
 
 def kinds_of_ending(rewards: FloatArray, ended: BoolArray) -> list[BoolArray]:
-    """Flag the endings, as two kinds if their rewards are two groups far apart; the worse is last."""
+    """Flag the endings, as two kinds if their rewards are far apart; the worse is last."""
     finals = np.sort(rewards[ended])
     gaps = np.diff(finals)
     usual = np.abs(rewards[~ended]).sum() / max((~ended).sum(), 1)

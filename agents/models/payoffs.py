@@ -78,21 +78,19 @@ def fit_payoffs(
         steps: the experience.
         codes: its actions, as columns.
         simulated: the states before and after each step, as the model would give them.
-        most: how many of the first steps to fit, begaps a like number of endings.
+        most: how many of the first steps to fit, besides a like number of endings.
         periods: those of the columns that wrap.
         gamma: the discount.
     """
-    ended, size = steps.terminated, steps.rows.shape[1]
-    is_kept = (np.arange(len(ended)) < most) | (ended & (ended.cumsum() <= most))
-    ongoing = (~ended | ended.all()) & is_kept
-    usual = steps.select(ongoing)
-    gaps = find_distances(usual.rows, usual.next_rows, codes[ongoing], usual.rewards, periods)
-    inputs = _inputs(steps.rows, codes, steps.next_rows, gaps)
-    drawn = _inputs(simulated[0], codes, simulated[1], gaps)
-    rewards, factors = (
-        steps.rewards,
-        hinge_factors(inputs[is_kept], periods=np.r_[periods, 0 * codes[0], periods]),
+    size, kinds = steps.rows.shape[1], kinds_of_ending(steps.rewards, steps.terminated)
+    kept = np.union1d(np.arange(most), np.flatnonzero(steps.terminated)[:most])
+    rows, _, rewards, next_rows, ended, *_ = steps.select(kept)
+    usual = ~ended | ended.all()
+    gaps = find_distances(
+        rows[usual], next_rows[usual], codes[kept][usual], rewards[usual], periods
     )
+    inputs = _inputs(rows, codes[kept], next_rows, gaps)
+    factors = hinge_factors(inputs, periods=np.r_[periods, np.zeros(codes.shape[1]), periods])
     terms = np.r_[
         quadratic_terms(factors, size + codes.shape[1]), linear_terms(factors, inputs.shape[1])
     ]
@@ -101,17 +99,20 @@ def fit_payoffs(
         fit = regress(factors, inputs[own], rewards[own, None], terms, selection)
         return Clipped(fit, rewards[own].min() - below, rewards[own].max() + above)
 
-    endings, staying = [], usual.rewards.mean() / (1 - gamma)
-    # A hazard depends only on what is known before a step: a drawn impact may be a faster step's.
-    causes = size + np.arange(codes.shape[1] + size + len(gaps))
-    for own in kinds_of_ending(rewards, ended):
-        first = quadratic_terms(factors, size)
-        odds = classify(factors, inputs[is_kept], own[is_kept], first, _ENDING_RIDGE)
-        edge = Edge(odds, _BLURRED if (rewards[own] < staying).any() else _SHARP)
-        ending = edge if is_edge(odds, inputs, drawn, own) else fit_hazard(drawn, causes, own)
-        endings.append((ending, reward(own & is_kept, _FINAL, 0, 0)))
-    spread = np.ptp(usual.rewards)
-    return Payoffs(gaps, reward(ongoing, _ONGOING, spread, _HOPE * spread), endings)
+    def ending(kind: BoolArray) -> Edge | Hazard:
+        own, drawn = kind[kept], _inputs(simulated[0], codes, simulated[1], gaps)
+        odds = classify(factors, inputs, own, quadratic_terms(factors, size), _ENDING_RIDGE)
+        if is_edge(odds, inputs, drawn[kept], own):
+            is_loss = (rewards[own] < rewards[usual].mean() / (1 - gamma)).any()
+            return Edge(odds, _BLURRED if is_loss else _SHARP)
+        # Only what is known before a step may count: a drawn impact may be a faster step's.
+        return fit_hazard(drawn, size + np.arange(codes.shape[1] + size + len(gaps)), kind)
+
+    spread = np.ptp(rewards[usual])
+    endings = [
+        (ending(kind), reward(kind[kept], _FINAL, 0, 0)) for kind in kinds if kind[kept].any()
+    ]
+    return Payoffs(gaps, reward(usual, _ONGOING, spread, _HOPE * spread), endings)
 
 
 def _inputs(

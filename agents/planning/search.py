@@ -16,6 +16,7 @@ from .trials import Judge, Trial, best_of
 
 _FROM_NOTHING, _ONCE_SETTLED = Effort(iterations=30, patience=5), Effort(patience=2)
 _FIRST_GENERATIONS, _MORE_GENERATIONS = 30, 12
+_MAX_WEIGHTS = 400  # Of a linear policy. So few generations would not find more.
 _CLOSE = 0.15  # A linear policy that is further behind, by share of the score, waits for a restart.
 
 
@@ -71,6 +72,8 @@ class Search:
         return linear + trials, leads._replace(values=values)
 
     def _evolve(self, leads: Leads, is_stale: bool) -> list[Trial]:
+        if len(self.space.plain) * self.simulator.dynamics.actions.width > _MAX_WEIGHTS:
+            return []
         starts = [(self._blank(), _FIRST_GENERATIONS)] if is_stale else []
         if leads.linear and (leads.is_linear_close or is_stale):
             starts.append((self.judge.trial(leads.linear), _MORE_GENERATIONS))

@@ -7,7 +7,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from agent_envs import box, corridor, slider
+from agent_envs import Task, box, corridor, slider
 from control_envs import mean_return, observed, reach
 from gymnasium import spaces
 from toy_envs import Chain
@@ -151,3 +151,16 @@ def test_an_old_agent_of_a_goal_environment_keeps_its_own_values():
     agent = RPI.load(FIXTURES / "agent-goals-v1.npz", env)
     observations = [env.reset(seed=seed)[0] for seed in range(8)]
     assert agent.q_values(observations).sum() == pytest.approx(-30.8802)  # As 0.1.0 gave.
+
+
+def test_a_policy_on_an_angle_is_saved_whole(tmp_path):
+    def turn(angle, action, rng):
+        angle = (angle + 0.5 + 0.4 * action) % (2 * np.pi)
+        return angle, np.cos(angle[0]) * action[0], False
+
+    dial = Task(box(0, 2 * np.pi, 1), box(-1, 1, 1), lambda rng: rng.uniform(0, 6, 1), turn)
+    agent, angles = RPI(dial).learn(120), np.linspace(0, 6, 30)[:, None]
+    agent.save(tmp_path / "dial.npz")
+    actions = RPI.load(tmp_path / "dial.npz").predict(angles)[0]
+    np.testing.assert_allclose(actions, agent.predict(angles)[0], atol=1e-6)
+    assert actions[0] > 0 > actions[15]
