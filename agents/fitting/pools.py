@@ -13,6 +13,7 @@ EVIDENCE = 30.0
 
 _BINS = 16
 _LEAST_POOL = 5
+_LEAST_RANGE = 1e-300  # Dividing by less may overflow, and give a bin that does not exist.
 
 
 def find_pools(inputs: FloatArray, targets: Callable[[IntArray], FloatArray], most: int) -> Tree:
@@ -45,7 +46,7 @@ def _best_cut(inputs: FloatArray, targets: FloatArray) -> tuple[float, int, floa
     for column in range(inputs.shape[1]):
         low, high = inputs[:, column].min(), inputs[:, column].max()
         sums, counts = np.zeros((_BINS, width)), np.zeros(_BINS)
-        for i in range(n if high > low else 0):
+        for i in range(n if high - low > _LEAST_RANGE else 0):
             place = min(int((inputs[i, column] - low) / (high - low) * _BINS), _BINS - 1)
             counts[place] += 1
             for j in range(width):
