@@ -100,8 +100,8 @@ def _checked_products(state: State, size: int) -> Products:
     """Rebuild saved products, refusing shapes and indices that compiled code could not follow."""
     factors, terms = Factors(**state["factors"]), state["terms"]
     count, width = factors.knots.shape
-    switches, summed = factors.normals.shape
-    normals, size = (switches, min(summed, size)), size + switches
+    planes, summed = factors.normals.shape
+    normals, size = (planes, min(summed, size)), size + planes
     shapes = [(size,), (size,), (count,), (count, 2), (count, width), (count, width), (count,)]
     sound = (
         [check_finite("factors", field).shape for field in factors] == [*shapes, normals]

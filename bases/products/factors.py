@@ -91,11 +91,12 @@ def _levels(values: FloatArray) -> FloatArray:
 
 
 def _waves(scale: FloatArray, periods: FloatArray) -> list[_Shape]:
-    """Return the cosine and the sine of each column that wraps, for 3/4 of a turn each way."""
+    """Return the cosine and sine of each varying column that wraps, for 3/4 of a turn each way."""
     angles = np.linspace(-1.5 * np.pi, 1.5 * np.pi, _WAVE_LEVELS)
     return [
         (column, angles * periods[column] * scale[column] / (2 * np.pi), np.sqrt(2) * wave(angles))
         for column in np.flatnonzero(periods).tolist()
+        if scale[column]
         for wave in (np.cos, np.sin)
     ]
 

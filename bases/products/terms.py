@@ -28,7 +28,7 @@ class Factors(NamedTuple):
         knots: (count, width) places of the bends.
         bends: (count, width) changes of slope.
         curved: (count,) flags of all but the constant, the observation's columns and their waves.
-        normals: (switches, k) weights of a row's first k numbers. The sums are its last columns.
+        normals: (planes, k) weights of a row's first k numbers. The sums are its last columns.
     """
 
     centre: FloatArray

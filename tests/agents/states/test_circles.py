@@ -12,7 +12,8 @@ ANGLE = (RNG.normal(0.05, 0.2, N).cumsum() + np.pi) % (2 * np.pi) - np.pi
 
 def periods(*columns):
     path = np.column_stack(columns).astype(float)
-    return find_periods(Steps(path[:-1], None, None, path[1:], None, None, None, None))
+    unused = np.zeros(len(path) - 1)
+    return find_periods(Steps(path[:-1], unused, unused, path[1:], *[unused] * 4))
 
 
 def test_angles_hours_and_countdowns_wrap():
@@ -46,3 +47,8 @@ def test_the_waves_of_a_column_span_its_sine_and_cosine():
     waves = Products(factors, single_factors(4)[2:]).features(ANGLE[:, None])
     wanted = np.c_[np.cos(ANGLE), np.sin(ANGLE)]
     np.testing.assert_allclose(waves @ np.linalg.lstsq(waves, wanted)[0], wanted, atol=0.005)
+
+
+def test_a_column_that_is_constant_among_the_fitted_rows_gets_no_waves():
+    factors = hinge_factors(np.zeros((9, 1)), periods=np.array([24.0]))
+    assert len(factors.columns) == 2
