@@ -91,6 +91,13 @@ class Rollouts:
         runs = np.arange(len(runs) * _STEPS // len(visits.runs))
         return self._run(starts.select(order[runs % len(order)]), runs, horizon)
 
+    def tail_weights(self, visits: Visits) -> FloatArray:
+        """Share the weight that runs cut off at `_LONGEST` miss among the steps that stand in."""
+        left = max(self.gamma**_LONGEST - _TAIL, 0) / (1 - self.gamma)
+        cut_off = np.sum(visits.times == _LONGEST - 1) / np.sum(visits.times == 0)
+        lately = visits.times >= _LONGEST // 2
+        return np.asarray(lately * left * cut_off / max(lately.sum(), 1))
+
     def explains_repeats(self) -> bool:
         """Tell whether the model errs by little more than repeats of one step differ.
 

@@ -32,7 +32,8 @@ def simulated_estimate(
     steps, visits = rollouts.steps, rollouts.play(starts)
     returns = visits.returns[visits.times == 0]
     value = float(returns.mean())
-    weights = rollouts.gamma**visits.times / len(returns)
+    discounts = rollouts.gamma**visits.times / len(returns)
+    weights = discounts + rollouts.tail_weights(visits)
     coverage = float(np.average(visits.distances <= 1, weights=weights))
     untried = np.average(np.isinf(visits.distances), weights=weights) > NEGLIGIBLE
     # If every step costs the same and none ends, all that matters is a goal that the log lacks.
@@ -57,7 +58,7 @@ def simulated_estimate(
     paid = weights @ np.clip(visits.distances - 1, 0, 1) * np.ptp(np.append(steps.rewards, 0))
     # A run that is lost may end there: in a failure, or at a goal that the log never reached.
     lost = np.zeros(len(returns))
-    np.maximum.at(lost, visits.runs, weights * (visits.distances > rollouts.support.remote))
+    np.maximum.at(lost, visits.runs, discounts * (visits.distances > rollouts.support.remote))
     unseen = 0 if steps.terminated.any() else _UNSEEN * weights.sum() / len(steps.rows)
     ending = min(lost.sum() + unseen, 1)
     low = value - error - max(paid, ending * value)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from toy_envs import Chain, dict_chain, tuple_chain
 
 from eigenrl import TabularMDP, Transitions, collect, estimate_value, solve
-from eigenrl.agents.evaluation import pairs
+from eigenrl.agents.evaluation import pairs, rollouts
 
 GAMMA = 0.9
 
@@ -279,3 +279,13 @@ def test_bad_arguments_are_named(changes, message):
     usual = {"policy": lambda state: 0, "data": Finite(0).log(), "gamma": GAMMA}
     with pytest.raises((TypeError, ValueError), match=message):
         estimate_value(**usual | changes)
+
+
+def test_the_error_grows_with_a_discount_that_outlasts_the_simulated_runs(monkeypatch):
+    monkeypatch.setattr(rollouts, "_LONGEST", 100)
+    rng, n, gamma = np.random.default_rng(0), 2000, 0.9999
+    rewards = rng.normal(-1, 1, (1, n))
+    data = episodes(rng.normal(size=(1, n + 1, 1)), np.zeros((1, n), dtype=int), rewards)
+    estimate = estimate_value(lambda state: 0, data, gamma)
+    standard_error = 1 / math.sqrt(n) / (1 - gamma)
+    assert 1.5 < (estimate.value - estimate.low) / standard_error < 10
