@@ -6,8 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...core.checks import check_memory
 from ..experience import Steps
 from .seen import Seen
+
+_TABLES = 5  # With an entry for each edge and action, which a counted model keeps at once.
 
 
 class Edges(NamedTuple):
@@ -61,6 +64,11 @@ def count_edges(steps: Steps, seen: Seen, ways_back: bool) -> Edges:
     taken, back = np.split(numbers, [len(forward)])
     sources, targets = np.divmod(keys // 2, n)
     size, entries = len(keys), taken * width + steps.actions
+    check_memory(
+        f"counting {width:,} actions on {size:,} distinct moves between states",
+        8 * _TABLES * size * width,
+        "list fewer as actions=, or use fewer steps",
+    )
     counts, rewards = (
         np.asarray(np.bincount(entries, each, size * width), float).reshape(size, width)
         for each in (None, steps.rewards)
