@@ -6,7 +6,6 @@ import re
 import pytest
 
 PARTS = ("envs", "bases", "bases.sb3", "agents", "minimization", "experiments")
-NEVER_CALLED = {"FunctionReduction"}  # Its arguments are internal; users get one ready made.
 
 
 def exported_calls(part):
@@ -36,4 +35,4 @@ def test_a_call_with_over_two_parameters_describes_each(part):
         heads = " ".join(re.findall(r"^    \**([\w, ]+):", section, flags=re.MULTILINE))
         if len(names) > 2 and (left := set(names) - set(re.findall(r"\w+", heads))):
             missing[label] = sorted(left)
-    assert missing.keys() <= NEVER_CALLED, missing
+    assert not missing

@@ -70,6 +70,13 @@ def minimize_function(
 class FunctionReduction:
     """The reachable quotient of a model that is given as a function.
 
+    `minimize_function` makes one.
+
+    Args:
+        model: the function, with the orbits of states that were found in it.
+        of_orbits: the reduction of the model whose states are those orbits.
+        proved: as the attribute.
+
     Attributes:
         mdp: the quotient. State 0 is the start's block, and each block has the actions of its
             entry in `states`.
