@@ -4,7 +4,6 @@ from contextlib import suppress
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph
 from scipy.sparse.linalg import splu
 
 from ...core.arrays import FloatArray
@@ -98,12 +97,11 @@ def _eliminate_visits(moves: FloatArray, leaks: FloatArray, visits: FloatArray) 
 
 def _long_run_mass(walk: Matrix) -> FloatArray:
     """Return a multiple of the time that a walk from a uniform start spends at each vertex."""
+    from ...envs.models.searches import end_components
+
     n = walk.shape[0]
-    n_classes, labels = csgraph.connected_components(walk, connection="strong")
-    sources = entry_rows(walk)
-    closed = np.zeros(n_classes, dtype=bool)
-    closed[labels[sources]] = True
-    closed[labels[sources[labels[sources] != labels[walk.indices]]]] = False
+    recurrent, labels = end_components(walk, np.arange(n), row_sums(walk) > 0)
+    closed = np.bincount(labels, recurrent) > 0
     if not closed.any():
         return _visits(walk, 0.0)[0]
 
@@ -112,9 +110,9 @@ def _long_run_mass(walk: Matrix) -> FloatArray:
     ranking = np.argsort(-stationary(walk, _SAFE_TELEPORT), kind="stable")
     roots = ranking[np.unique(labels[ranking], return_index=True)[1][closed]]
     is_root = np.isin(np.arange(n), roots)
-    cut = with_entries(walk, np.where(is_root[sources], 0.0, walk.data))
+    cut = with_entries(walk, np.where(is_root[entry_rows(walk)], 0.0, walk.data))
     from_all, from_roots = _visits(cut, 0.0, is_root @ walk)
-    excursion = np.where(closed[labels], from_roots, 0.0)
-    share = np.zeros(n_classes)
+    excursion = np.where(recurrent, from_roots, 0.0)
+    share = np.zeros(len(closed))
     share[closed] = from_all[roots] / np.bincount(labels, excursion)[closed]
     return np.asarray(excursion * share[labels])
