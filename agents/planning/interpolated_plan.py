@@ -11,6 +11,7 @@ from ..experience import Steps
 from ..models.dynamics import Dynamics, Reward
 from ..models.maps import Map, map_of
 from ..models.sampled import sample_model, stride_of
+from ..states.cells import Cells
 from ..task import Task
 from ..values import LinearQ
 from .caution import Caution, within_log
@@ -28,6 +29,7 @@ _COVERAGE, _COVERAGE_ONCE_SETTLED = 0.25, 0.7
 # As landmarks get this many deviations apart, covering them all gets hopeless, and up to a share
 # `_SHIFTS` of exploring is done around the policy instead.
 _COARSE, _SHIFTS = (0.25, 0.5), 0.6
+_LEAST_ALONG = 3  # Cells along each column, if they were a grid.
 _STEPS_PER_ITERATION = 5  # A model of a few steps is not worth a long search.
 _OVERDUE = 3  # Times the length of the simulated episodes, after which a real one has gone wrong.
 
@@ -88,7 +90,7 @@ class InterpolatedPlan(Plan):
         probes = self._task.actions.nearest_probes(steps.actions)
         np.add.at(tries, (cells.extension.vertices(steps.rows), probes), 1 / model.stride)
         policy = None if self.progress is Progress.AIMLESS else self.policy
-        coarseness = float(np.interp(cells.spacing, _COARSE, (0, 1)))
+        coarseness = _coarseness(cells)
         share = _COVERAGE_ONCE_SETTLED
         if self.progress is Progress.IMPROVING:
             share = _COVERAGE * (1 + coarseness)
@@ -146,6 +148,14 @@ class InterpolatedPlan(Plan):
     @cached_property
     def _caution(self) -> Caution:
         return Caution(self._task, self._steps, self._simulator, self.representation)
+
+
+def _coarseness(cells: Cells) -> float:
+    """Return from 0 to 1 how hopeless it is to cover the space by visiting the cells."""
+    count, size = cells.extension.states.shape
+    # In many columns, landmarks are close only because they lie along a few paths.
+    is_sparse = count ** (1 / size) < _LEAST_ALONG
+    return 1.0 if is_sparse else float(np.interp(cells.spacing, _COARSE, (0, 1)))
 
 
 def _progress(judge: Judge, best: Trial, last: Trial | None) -> Progress:
