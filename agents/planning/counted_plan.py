@@ -17,7 +17,7 @@ from ..models.maps import Map
 from ..states.seen import Seen, number_states
 from ..task import Task
 from ..values import LinearQ
-from .counted_caution import CountedCaution
+from .logs.counted_caution import CountedCaution
 from .plan import Guide, Plan, shows_a_preference
 from .representation import Function, linear_values, represent
 from .simulator import Policy

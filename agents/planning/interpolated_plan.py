@@ -14,7 +14,7 @@ from ..models.sampled import sample_model, stride_of
 from ..states.cells import Cells
 from ..task import Task
 from ..values import LinearQ
-from .caution import Caution, within_log
+from .logs.caution import Caution, within_log
 from .plan import Earlier, Guide, Leads, Plan, Progress, Shifts, shows_a_preference
 from .representation import Function, linear_values, represent
 from .returns import action_values

@@ -6,7 +6,7 @@ from gymnasium.spaces import Discrete
 from eigenrl import RPI
 from eigenrl.agents.actions import actions_of
 from eigenrl.agents.inputs import NoEnv
-from eigenrl.agents.planning.cloning import clone_behaviour
+from eigenrl.agents.planning.logs.cloning import clone_behaviour
 from eigenrl.agents.planning.representation import represent
 from eigenrl.agents.states.cells import build_cells, cut_space
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from ...core.arrays import FloatArray
-from ..experience import Steps
-from ..models.counted import Counts
-from ..models.graph_model import GraphModel
-from ..task import Task
+from ....core.arrays import FloatArray
+from ...experience import Steps
+from ...models.counted import Counts
+from ...models.graph_model import GraphModel
+from ...task import Task
+from ..representation import Function, Representation
+from ..simulator import Policy
 from .cloning import RULED, clone_behaviour
-from .representation import Function, Representation
-from .simulator import Policy
 
 _PRECISION = 1e-10
 _STANDARD_ERRORS = 2.0  # To beat a steady rule by. More gives up gains, and fewer follows luck.

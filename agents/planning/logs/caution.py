@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import FloatArray
-from ..actions import Actions, BoxActions, Chosen
-from ..experience import Steps
-from ..models.dynamics import Dynamics, fit_dynamics
-from ..states.whitening import whitening
-from ..task import Task
+from ....core.arrays import FloatArray
+from ...actions import Actions, BoxActions, Chosen
+from ...experience import Steps
+from ...models.dynamics import Dynamics, fit_dynamics
+from ...states.whitening import whitening
+from ...task import Task
+from ..representation import Representation
+from ..simulator import Policy, Rollouts, Simulator
+from ..trials import MAX_HORIZON, Judge, Trial
 from .cloning import clone_behaviour
-from .representation import Representation
-from .simulator import Policy, Rollouts, Simulator
-from .trials import MAX_HORIZON, Judge, Trial
 
 _UNSUPPORTED = 0.02  # The share of a policy's steps that may lie beyond the log's actions.
 # Stricter tests give up small gains, and looser ones follow the model's errors.

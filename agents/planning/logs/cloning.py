@@ -8,14 +8,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from ...bases.products.terms import Products, single_factors, with_hinges
-from ...core.arrays import BoolArray, FloatArray
-from ..actions import Actions, BoxActions, Chosen
-from ..experience import Steps
-from ..fitting.regression import Regression
-from ..states.whitening import whitening
-from .representation import Function, Representation
-from .simulator import Policy
+from ....bases.products.terms import Products, single_factors, with_hinges
+from ....core.arrays import BoolArray, FloatArray
+from ...actions import Actions, BoxActions, Chosen
+from ...experience import Steps
+from ...fitting.regression import Regression
+from ...states.whitening import whitening
+from ..representation import Function, Representation
+from ..simulator import Policy
 
 _MAX_SAMPLE, _MAX_OUTPUTS = 8000, 200_000  # Steps, and steps times actions.
 _HINGES = 24  # More fit finer rules, and take longer.

@@ -7,7 +7,7 @@ from gymnasium.wrappers import TimeLimit
 from eigenrl import LSPI, RPI, Transitions, collect
 from eigenrl.agents.inputs import NoEnv
 from eigenrl.agents.models.dynamics import fit_dynamics
-from eigenrl.agents.planning.caution import within_log
+from eigenrl.agents.planning.logs.caution import within_log
 from eigenrl.agents.planning.simulator import pessimistic
 
 
@@ -41,7 +41,7 @@ def test_a_gain_that_is_less_than_the_models_error_is_not_followed(monkeypatch):
     )
     log = collect(env, 300, lambda place: int(rng.random() < 0.1))
     assert RPI.from_data(log, gamma=0.5).predict([0.5])[0] == 1
-    for module in "loop", "planning.caution":
+    for module in "loop", "planning.logs.caution":
         monkeypatch.setattr(f"eigenrl.agents.{module}.fit_dynamics", overrating)
     assert RPI.from_data(log, gamma=0.5).predict([0.5])[0] == 0
 
