@@ -104,10 +104,10 @@ PART_TASKS = {
     "walls": ["FloorWalls", "FloorBelts"],
     "distances": ["Reach", "Turntable"],
     "invariants": ["Pendulum", "Rover"],
-    "regimes": ["Hopper", "FloorBelts"],
+    "regimes": ["LunarLander", "Hopper", "FloorBelts"],
     "circles": ["Turntable", "BranchCash"],
-    "shifts": ["Rover", "BranchCash"],
-    "evolution": ["Rover", "Markdown"],
+    "shifts": ["LunarLander", "Rover", "BranchCash"],
+    "evolution": ["LunarLander", "Rover", "Markdown"],
     "policy iteration": ["Pendulum", "Markdown"],
 }
 
