@@ -50,7 +50,9 @@ class Search:
         """
         leads = (earlier and earlier.leads) or Leads(guess)
         values = leads.values if first and earlier and first.policy is earlier.policy else guess
-        may_gain = not (first and self.judge.is_perfect(first))
+        # A policy that was perfect in the last model needs at most a little mending.
+        was_perfect = earlier and earlier.progress is Progress.PERFECT
+        may_gain = not (first and (was_perfect or self.judge.is_perfect(first)))
         is_stale = may_gain and (not first or bool(earlier and earlier.is_stale))
         effort = _FROM_NOTHING
         if earlier and not is_log:
