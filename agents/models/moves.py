@@ -35,7 +35,7 @@ class Moves:
     Attributes:
         jump_rates: (cells,) how often steps that aim at each cell jump.
         slides: (size,) whether a stopped move goes up to the wall, or is not made at all.
-        bounds: (cells, 2, size) limits on the moves from each cell, besides the walls.
+        bounds: (2, size) limits on where any move may go, besides the walls.
     """
 
     trend: Regression
@@ -117,7 +117,7 @@ def fit_moves(
         rates,
         cells,
         partly.sum(axis=0) > _SLIDING * motion.stopped.sum(axis=0),
-        np.tile([low, high], (count, 1, 1)),
+        np.array([low, high]),
         seen,
         find_invariants(states, ~seen.whole, np.abs(moves).max(axis=0) > 0),
     )
@@ -137,7 +137,7 @@ def _stop_at_walls(
     for i in range(len(after)):
         for j in range(after.shape[1]):
             here, below, above = rows[i, j], walls[cells[i], 0, j], walls[cells[i], 1, j]
-            low, high = min(bounds[cells[i], 0, j], here), max(bounds[cells[i], 1, j], here)
+            low, high = min(bounds[0, j], here), max(bounds[1, j], here)
             moved = min(max(after[i, j], low), high)
             if here <= above < moved or moved < below <= here:
                 moved = (above if moved > here else below) if slides[j] else here

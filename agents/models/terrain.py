@@ -273,10 +273,10 @@ def _without_walls(dynamics: Dynamics, ignored: BoolArray) -> Dynamics:
     """Leave it to the terrain to stop a move, but in the columns that it ignores."""
     low, high, _ = dynamics.seen
     bounds = np.array([low, high]) + OUTWARD * (high - low) * ~ignored
-    bounds = np.tile(bounds, (len(dynamics.bounds), 1, 1))
+    walls = np.tile(bounds, (len(dynamics.cells.walls), 1, 1))
     return replace(
         dynamics,
-        cells=replace(dynamics.cells, walls=bounds),
+        cells=replace(dynamics.cells, walls=walls),
         bounds=bounds,
         given_reward=_no_reward,
     )

@@ -83,7 +83,7 @@ class Judge:
         """Tell whether no policy could do better, since this one always earns the most."""
         simulator, payoffs = self.simulator, self.simulator.dynamics.payoffs
         most = payoffs.ongoing.high
-        lasting = most * (simulator.gamma ** np.arange(len(self._draws))).sum()
+        lasting = most * (simulator.gamma ** np.arange(self.horizon)).sum()
         final = max((reward.high for _, reward in payoffs.endings), default=0)
         ceiling = max(lasting, most, 0) + max(final - most, 0)
         is_there = trial.score >= ceiling - _FLAW * (abs(ceiling) + abs(simulator.loss))
