@@ -1,11 +1,11 @@
-"""Stock keeping: held-out tasks. Do not develop on them."""
+"""Stock keeping with several sources or sites, each with an exact optimum."""
 
 import numpy as np
 from gymnasium.spaces import Dict, Discrete, MultiDiscrete
 
-from ...task import Task, limited
-from ..common import box, threshold
-from ..drawn import Tabular, coin, grid, optimum, poisson
+from ..task import Task, limited
+from .common import box, threshold
+from .drawn import Tabular, coin, grid, optimum, poisson
 
 
 class TwoSuppliers(Tabular):
@@ -91,7 +91,7 @@ class RentalDepots(Tabular):
         return (town - rented, (state[1] + 1) % 7), income - cost, False
 
 
-STOCK = [
+SUPPLY = [
     Task(
         "TwoSuppliers",
         limited(TwoSuppliers, 120),

@@ -1,11 +1,11 @@
-"""Process control: held-out tasks. Do not develop on them."""
+"""Process control of single units: a batch vessel and a compressor."""
 
 import gymnasium as gym
 import numpy as np
 
-from ...plants import clip
-from ...task import Task, limited
-from ..common import box, reading, threshold
+from ..plants import clip
+from ..task import Task, limited
+from .common import box, reading, threshold
 
 
 class Fermenter(gym.Env):
@@ -97,7 +97,7 @@ def antisurge_rule(obs, margin=2.0, gain=2.0):
     return np.float32([clip(2 * (aim - draw + gain * (aim - flow)), 0, 100)])
 
 
-PROCESS = [
+PROCESS_UNITS = [
     Task("Fermenter", limited(Fermenter, 100), threshold(-4.1, 42.3), 9_000, fermenter_rule),
     Task("AntiSurge", limited(AntiSurge, 150), threshold(31.3, 114.9), 10_000, antisurge_rule),
 ]

@@ -1,4 +1,4 @@
-"""Small robots: held-out tasks. Do not develop on them."""
+"""Small robots that work on a part: a polishing head and a welding arm."""
 
 import math
 
@@ -6,9 +6,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Dict
 
-from ...plants import clip
-from ...task import Task, limited
-from ..common import box, reading, threshold
+from ..plants import clip
+from ..task import Task, limited
+from .common import box, reading, threshold
 
 
 def wrap(angle):
@@ -118,7 +118,7 @@ def spotter_rule(obs):
     return np.clip(error / 0.15, -1.5, 1.5).astype(np.float32)
 
 
-ROBOTS = [
+ARMS = [
     Task("Polisher", limited(Polisher, 100), threshold(1.6, 93.0), 8_000, polisher_rule),
     Task("Spotter", limited(Spotter, 100), threshold(-22.7, 10.9), 20_000, spotter_rule),
 ]

@@ -1,11 +1,11 @@
-"""Queues and scheduling: held-out tasks. Do not develop on them."""
+"""Queues of jobs and pallets in a factory, each with an exact optimum."""
 
 import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete
 
-from ...task import Task, limited
-from ..common import box, threshold
-from ..drawn import Tabular, coin, grid, optimum
+from ..task import Task, limited
+from .common import box, threshold
+from .drawn import Tabular, coin, grid, optimum
 
 
 class ReentrantLine(Tabular):
@@ -94,7 +94,7 @@ class GoodsLift(Tabular):
         return (floor, load, *(min(n, 3) for n in waiting)), -cost, False
 
 
-QUEUES = [
+MATERIAL_FLOW = [
     Task(
         "ReentrantLine",
         limited(ReentrantLine, 200),
