@@ -45,12 +45,6 @@ class FiniteActions:
         first = np.ravel(getattr(space, "start", 0))
         self._mask_places = (rows - first).astype(int) + np.cumsum([0, *counts[:-1]])
 
-    def only(self, numbers: IntArray) -> "FiniteActions":
-        """Return some of the actions, numbered from 0, which a model knows by the same codes."""
-        some = FiniteActions(self.space, self.choices[numbers])
-        some._codes = self._codes[numbers]
-        return some
-
     def encode(self, taken: ArrayLike) -> IntArray:
         """Return the numbers of a batch of the environment's actions."""
         rows = self._codec.rows(taken)

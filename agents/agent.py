@@ -27,7 +27,7 @@ from .episodes import Player, RandomActor
 from .experience import Experience, Steps
 from .inputs import NoEnv, as_data, as_steps, single_env
 from .loop import Loop
-from .planning.plan import Plan
+from .planning.plan import Plan, Purpose
 from .policies import ValuePolicy
 from .saving import basis_to_state, migrate, restore_basis, restore_values
 from .task import Task, directed_spectrum, goal_columns
@@ -330,5 +330,5 @@ class Agent(ValuePolicy):
             raise ValueError("the agent has no experience yet; call learn or fit first")
         if self._plan is None:
             with self._working() as loop:
-                self._plan = loop.make_plan(cautious=self._from_log)
+                self._plan = loop.make_plan(Purpose.FROM_LOG if self._from_log else Purpose.FINAL)
         return self._plan

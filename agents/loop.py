@@ -13,7 +13,7 @@ from .exploring.explorer import Explorer
 from .models.dynamics import fit_dynamics
 from .planning.counted_plan import CountedPlan
 from .planning.interpolated_plan import InterpolatedPlan
-from .planning.plan import Earlier, Plan, Progress
+from .planning.plan import Earlier, Plan, Progress, Purpose
 from .planning.simulator import Policy
 from .states.seen import counts_predict_better, novelty, number_states
 from .task import Task
@@ -27,8 +27,8 @@ _GROWTH = {
     Progress.SETTLED: 1.4,
     Progress.PERFECT: 3.0,
 }
-_FIRST_RESTART, _RESTART_GROWTH = 400, 3
-_MATURE = 5000
+_THOROUGH = 1.5  # A long search is made again only after the steps have grown by this factor.
+_MATURE = 40_000
 _MAX_REGRESSED = 32  # More columns of integers are a symbolic grid, which no regression would fit.
 _HOPELESS = 0.7  # With more novelty than this, counts are not even tried.
 _MAX_TESTED = 2000
@@ -48,14 +48,14 @@ class Loop:
         self._earlier = Earlier(policy) if policy else None
         self._explorer = Explorer(task)
         self.plan: Plan | None = None
-        self._planned_at, self._restart_due = 0, _FIRST_RESTART
+        self._planned_at = self._final_at = 0
         self._plan_due = self._guide_due = float(_LEAST_NEWS)
 
     def act(self, row: FloatArray, offered: BoolArray | None, first: bool) -> Any:
         """Choose an action; `first` marks the start of an episode."""
         n = len(self._task.experience)
         if n >= self._plan_due:
-            self.adopt(self.make_plan(cautious=False))
+            self.adopt(self.make_plan(Purpose.INTERIM))
         if self.plan and n >= self._guide_due:
             steps = self._task.steps()
             guide = self.plan.guide(steps, self._task.rng)
@@ -70,19 +70,20 @@ class Loop:
     def adopt(self, plan: Plan) -> None:
         """Explore by `plan` from now on."""
         self.plan, self._planned_at = plan, len(self._task.experience)
-        if is_stale := self._planned_at >= self._restart_due:
-            self._restart_due = _RESTART_GROWTH * self._planned_at
-        self._earlier = Earlier(plan.policy, plan.leads, plan.progress, is_stale)
+        self._earlier = Earlier(plan.policy, plan.estimate, plan.progress)
         growth = _GROWTH[plan.progress]
         if plan.progress is Progress.SETTLED:
             growth = min(growth + self._planned_at / _MATURE, _GROWTH[Progress.PERFECT])
         self._plan_due = max(self._planned_at * growth, self._planned_at + _LEAST_NEWS)
         self._guide_due = 0
 
-    def make_plan(self, cautious: bool) -> Plan:
+    def make_plan(self, purpose: Purpose) -> Plan:
         """Plan on all the experience, without changing what is tried next."""
         began, steps = time.perf_counter(), self._task.steps()
-        plan = self._plan_on(steps, cautious)
+        if purpose is Purpose.FINAL and len(steps.rows) < _THOROUGH * self._final_at:
+            purpose = Purpose.INTERIM
+        plan = self._plan_on(steps, purpose)
+        self._final_at = len(steps.rows) if purpose is Purpose.FINAL else self._final_at
         # Where there is one, the last plan's model is tested on the steps that it had not seen.
         has_news = self._planned_at < len(steps.rows)
         tested, first = (self.plan, self._planned_at) if self.plan and has_news else (plan, 0)
@@ -98,10 +99,11 @@ class Loop:
         )
         return plan
 
-    def _plan_on(self, steps: Steps, cautious: bool) -> Plan:
+    def _plan_on(self, steps: Steps, purpose: Purpose) -> Plan:
         """Count the states or interpolate between them, whichever the evidence favours."""
         task, codec = self._task, self._task.codec
         rng, seen = task.planning_rng(steps), number_states(steps, codec)
+        cautious = purpose is Purpose.FROM_LOG
         is_finite = isinstance(task.actions, FiniteActions)
         is_symbolic = isinstance(codec.space, Discrete) or (
             codec.size > _MAX_REGRESSED and (steps.rows == np.round(steps.rows)).all()
@@ -121,4 +123,4 @@ class Loop:
             sampled = np.column_stack([drawn.rows - steps.rows, drawn.rewards])
             if counts_predict_better(steps, seen, real, sampled):
                 return CountedPlan(task, steps, seen, cautious)
-        return InterpolatedPlan(task, steps, dynamics, self._earlier, cautious)
+        return InterpolatedPlan(task, steps, dynamics, self._earlier, purpose)

@@ -12,7 +12,7 @@ from .coverage import Coverage, cover
 
 _NOISE = 0.3  # The most that is added to a policy's actions, so that the model sees their effect.
 _QUIET = 1 / 3  # The share of turns with none, since some things happen only at rest.
-_TURN = 150  # Steps, after which the way of acting is chosen again where there may be shifts.
+_TURN = 500  # Steps, after which the way of acting is chosen again where there may be shifts.
 _SHIFTED = 0.4  # The share of the columns that a shift moves. All at once would lose the way.
 _PERSISTENCE = 0.8  # The chance of keeping to an action beyond the map.
 _TIE = 1e-9

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import block_diag
 
 from ...bases.products.terms import DEGREE, Factors, Products, single_factors
 from ...core.arrays import BoolArray, FloatArray, IntArray
@@ -56,25 +55,6 @@ class Regression:
         values *= self.unit
         values += self.offset
         return values
-
-    def beside(self, other: "Regression") -> "Regression":
-        """Return this function's outputs, followed by those of another with the same factors."""
-        both = np.concatenate([self.products.terms, other.products.terms])
-        terms, places = np.unique(both, axis=0, return_inverse=True)
-        weights = np.zeros((len(terms), len(self.unit) + len(other.unit)), np.float32)
-        np.add.at(weights, places, block_diag(self.weights, other.weights))
-        products = Products(self.products.factors, terms)
-        return Regression(
-            products, weights, np.r_[self.offset, other.offset], np.r_[self.unit, other.unit]
-        )
-
-    def mixed(self, shares: FloatArray) -> "Regression":
-        """Return the function whose outputs are this one's times the matrix `shares`."""
-        weights = (self.weights * self.unit) @ shares
-        unit = np.abs(weights).max(axis=0) + 1e-300
-        return Regression(
-            self.products, (weights / unit).astype(np.float32), self.offset @ shares, unit
-        )
 
 
 def linear_terms(factors: Factors, size: int) -> IntArray:

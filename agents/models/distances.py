@@ -4,38 +4,19 @@ Costs and goals are mostly about how far one thing is from another. Products of 
 such a cone worst at its tip, which is just where a good policy stays.
 """
 
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 from scipy.linalg import orth
 
+from ...bases.products.distances import Distances
 from ...core.arrays import FloatArray, IntArray
-from ...core.compiled import vectorized
 
 _MAX_COLUMNS = 16
 _MAX_STEPS = 1500
 _MAX_DISTANCES = 4
 _PAIRED = 4  # The best gaps, each of which is tried with every other as a second side.
 _LEAST_SHARE = 0.05  # Of what is left to explain, which a distance must explain.
-
-
-@dataclass(frozen=True)
-class Distances:
-    """hypot(x[a] - x[b], x[c] - x[d]) for each row (a, b, c, d) of `sides`, where x[-1] is 0.
-
-    A difference goes the short way round if both its columns have `periods`.
-    """
-
-    sides: IntArray
-    periods: FloatArray
-
-    def __len__(self) -> int:
-        return len(self.sides)
-
-    def __call__(self, rows: FloatArray) -> FloatArray:
-        """Return the (batch, distances) values."""
-        return _distances(rows, self.sides, self.periods).T
 
 
 def find_distances(
@@ -92,18 +73,3 @@ def _gains(before: FloatArray, after: FloatArray, axes: FloatArray, left: FloatA
     squares = np.einsum("ij,ij->j", values, values)
     norms = squares - np.square(axes.T @ values).sum(axis=0) + 1e-9 * squares + 1e-300
     return np.asarray((np.square(left @ values) / norms).reshape(3, -1).max(axis=0))
-
-
-@vectorized
-def _distances(rows: FloatArray, sides: IntArray, periods: FloatArray) -> FloatArray:
-    squares = np.zeros((len(sides), len(rows)))
-    for k in range(len(sides)):
-        for side in (0, 2):
-            a, b = sides[k, side], sides[k, side + 1]
-            period = periods[a] if b < 0 or periods[b] else 0.0
-            for i in range(len(rows) if a >= 0 else 0):
-                gap = rows[i, a] - (rows[i, b] if b >= 0 else 0.0)
-                if period:
-                    gap -= period * np.rint(gap / period)
-                squares[k, i] += gap * gap
-    return np.sqrt(squares)

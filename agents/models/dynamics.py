@@ -18,6 +18,7 @@ from ..fitting.regression import Regression, Selection, quadratic_terms, regress
 from ..states.cells import cut_space
 from ..states.circles import find_periods
 from ..task import Task
+from .distances import find_distances
 from .motion import fit_motion
 from .moves import Moves, fit_moves
 from .payoffs import Payoffs, fit_payoffs
@@ -99,18 +100,25 @@ def fit_dynamics(task: Task, steps: Steps, rng: np.random.Generator) -> Dynamics
     shares = 1 / np.bincount(places[sample])[places[sample]]
     causes = np.hstack([steps.rows, codes])
     motion = fit_motion(causes, steps.next_rows - steps.rows, sample, shares, periods)
-    moves = fit_moves(steps, codes, motion, tree, column_ranges(task.codec.space))
+    usual = sample[~steps.terminated[sample] | steps.terminated[sample].all()]
+    gaps = find_distances(
+        steps.rows[usual], steps.next_rows[usual], codes[usual], steps.rewards[usual], periods
+    )
+    moves = fit_moves(steps, codes, motion, tree, gaps, column_ranges(task.codec.space), rng)
 
-    # A simulation never comes to a state exactly, so it must not take that to end an episode.
-    errors = _DRIFT * motion.negligible * ~moves.seen.whole * rng.standard_normal(steps.rows.shape)
-    drawn = moves.move(steps.rows, codes, places, rng.random(len(places)))[0]
-    simulated = steps.rows + errors, drawn + errors
+    def simulate() -> tuple[FloatArray, FloatArray]:
+        # A simulation never comes to a state exactly, so it must not take that to end an episode.
+        errors = _DRIFT * motion.negligible * rng.standard_normal(steps.rows.shape)
+        errors[:, moves.seen.whole] = 0
+        drawn = moves.move(steps.rows, codes, places, rng.random(len(places)))[0]
+        return steps.rows + errors, drawn + errors
+
     cells, endings = moves.cells, np.bincount(places, steps.terminated, len(moves.cells.visits))
     return Dynamics(
         **vars(moves),
         actions=task.actions,
         may_end=np.isinf(cells.walls).all(axis=(1, 2)) | (cells.near @ (cells.near @ endings) > 0),
-        payoffs=fit_payoffs(steps, codes, simulated, len(sample), periods, task.gamma),
+        payoffs=fit_payoffs(steps, codes, gaps, simulate, len(sample), task.gamma, rng),
         mask=None if steps.offered.all() else _fit_mask(steps.select(sample)),
     )
 

@@ -14,19 +14,28 @@ _PLACES = 24  # The thresholds that are tried along each input.
 _EVIDENCE = 8.0  # The gain in log-likelihood that a cut needs.
 _LEAST_ENDINGS = 3  # With fewer, rates would be mere guesses.
 _FEW_ENDINGS = 10  # With fewer, an edge need only fit the real steps.
+_LUCK, _LEEWAY = 0.002, 0.1  # A chance that is too small for luck, and a margin in deviations.
 _CLEAR, _ENDINGS_PER_TERM = 0.05, 3
 
 
 @dataclass(frozen=True)
 class Edge:
-    """A classifier's log-odds of ending, which planning divides by `softness`."""
+    """A classifier's log-odds of ending, which planning divides by `softness`.
+
+    It is believed only where the next state is inside `box`, if there is one.
+    """
 
     odds: Regression
     softness: float
+    box: FloatArray | None = None
 
     def chances(self, inputs: FloatArray, is_planning: bool) -> FloatArray:
         """Return the chance that each step ends so."""
-        return np.asarray(expit(self.odds(inputs)[:, 0] / (self.softness if is_planning else 1)))
+        chances = expit(self.odds(inputs)[:, 0] / (self.softness if is_planning else 1))
+        if self.box is not None:
+            arrivals = inputs[:, : self.box.shape[1]]
+            chances *= ((arrivals >= self.box[0]) & (arrivals <= self.box[1])).all(axis=1)
+        return np.asarray(chances)
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,18 @@ class Hazard:
     def chances(self, inputs: FloatArray, is_planning: bool) -> FloatArray:
         """Return the chance that each step ends so."""
         return self.rates[find_leaves(*self.tree, inputs)]
+
+
+def where_seen(arrivals: FloatArray, ended: BoolArray) -> FloatArray:
+    """Return (2, size) bounds on the columns in which the endings lie too close together for luck.
+
+    A classifier may also fire where no step has been, and a plan would seek out such a prize.
+    """
+    low, high = arrivals[ended].min(axis=0), arrivals[ended].max(axis=0)
+    shares = ((arrivals >= low) & (arrivals <= high)).mean(axis=0)
+    is_telling = shares ** (ended.sum() - 1) * ended.sum() < _LUCK
+    margins = np.where(is_telling, high - low + _LEEWAY * arrivals.std(axis=0), np.inf)
+    return np.array([low - margins, high + margins])
 
 
 def is_edge(odds: Regression, real: FloatArray, simulated: FloatArray, ended: BoolArray) -> bool:

@@ -1,19 +1,22 @@
-"""Where a step leads: a trend, the regimes that depart from it, and the walls in its way."""
+"""Where a step leads: a corrected trend, the regimes that depart from it, and any walls."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...bases.extensions.tree import Tree, find_leaves
+from ...bases.products.distances import Distances
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.compiled import vectorized
 from ..experience import Steps
+from ..fitting.corrections import Correction, fit_correction
 from ..fitting.regression import Regression
 from ..states.cells import Cells, build_cells
 from .invariants import Invariants, find_invariants, project
 from .motion import Motion
-from .regimes import Regimes, fit_regimes
+from .regimes import Misses, Regimes, add_noise, fit_regimes
 
 _SLIDING = 0.03  # The share of stopped moves that must go part of the way, for walls to be slid to.
 _DITHER = 0.8  # At 1 rounding has no bias, but makes noise of a deterministic fit's small errors.
@@ -33,13 +36,16 @@ class Moves:
     """Draws next states.
 
     Attributes:
+        gaps: distances that the correction and the regimes may depend on.
         jump_rates: (cells,) how often steps that aim at each cell jump.
         slides: (size,) whether a stopped move goes up to the wall, or is not made at all.
         bounds: (2, size) limits on where any move may go, besides the walls.
     """
 
     trend: Regression
-    regimes: Regimes
+    gaps: Distances
+    correction: Correction | None
+    regimes: list[Regimes]
     jump_rates: FloatArray
     cells: Cells
     slides: BoolArray
@@ -60,9 +66,11 @@ class Moves:
         """
         causes, rates = np.concatenate([rows, codes], axis=1), np.zeros((len(rows), 1))
         after = rows + self.trend(causes)
+        after, doubts = _corrected(self.correction, self.gaps, causes, after)
         if self.jump_rates.any():
             rates = self.jump_rates[self.cells.extension.vertices(after), None]
-        landed = self.regimes.correct(after, np.concatenate([causes, after, rates], axis=1), draws)
+        inputs = np.concatenate([causes, after, self.gaps(after), doubts, rates], axis=1)
+        landed = add_noise(self.regimes, after, inputs, draws)
         _stop_at_walls(after, landed, rows, places, self.cells.walls, self.slides, self.bounds)
         if len(self.invariants.forms):
             project(after, *self.invariants)
@@ -74,7 +82,9 @@ def fit_moves(
     codes: FloatArray,
     motion: Motion,
     tree: Tree,
+    gaps: Distances,
     limits: tuple[FloatArray, FloatArray],
+    rng: np.random.Generator,
 ) -> Moves:
     """Account for what the trend misses.
 
@@ -83,27 +93,34 @@ def fit_moves(
         codes: its actions, as columns.
         motion: the trend.
         tree: the cells.
+        gaps: distances between columns.
         limits: the least and greatest values that the space allows.
+        rng: draws the correction's batches.
     """
     cells = build_cells(steps, tree, motion.aims, motion.stopped, motion.jumped.sum(axis=1) > 0)
     causes, walls = np.hstack([steps.rows, codes]), cells.walls[find_leaves(*tree, steps.rows)]
     expected = steps.rows + motion.trend(causes)
     # What a wall explains is no noise.
     held = motion.stopped & ((expected < walls[:, 0]) | (expected > walls[:, 1]))
+    correction = fit_correction(
+        _with_gaps(gaps, causes, expected),
+        np.where(held, 0.0, steps.next_rows - expected),
+        motion.negligible,
+        "median",
+        rng,
+    )
+    expected, doubts = _corrected(correction, gaps, causes, expected)
     # A cluster of jumps has a cause there, which the regimes could miss among so many steps.
     aimed, count = find_leaves(*tree, expected), len(cells.visits)
     jumps = np.bincount(aimed, motion.jumped.any(axis=1), count)
     rates = np.maximum(jumps - 1, 0) / np.maximum(np.bincount(aimed, minlength=count), 1)
+    residuals = np.where(held, 0.0, steps.next_rows - expected)
+    columns = np.arange(residuals.shape[1])
     regimes = fit_regimes(
-        np.column_stack([causes, expected, rates[aimed]]),
-        np.where(held, 0.0, steps.next_rows - expected),
-        steps.next_rows,
-        motion.jumped,
-        motion.negligible,
+        np.column_stack([causes, expected, gaps(expected), doubts, rates[aimed]]),
+        Misses(columns, residuals, steps.next_rows, motion.jumped, motion.negligible),
     )
-
-    is_cut = causes.shape[1] + expected.shape[1] in regimes.tree.columns
-    rates *= is_cut or regimes.laws.slopes[:, -1].any()  # Or each step would look them up in vain.
+    rates *= any(own.reads(-1) for own in regimes)  # Or each step would look them up in vain.
 
     states, moves = np.concatenate([steps.rows, steps.next_rows]), steps.next_rows - steps.rows
     seen = Range(states.min(axis=0), states.max(axis=0), (states == np.round(states)).all(axis=0))
@@ -113,6 +130,8 @@ def fit_moves(
     partly = motion.stopped & (moves * motion.aims > np.square(motion.aims) / 10)
     return Moves(
         motion.trend,
+        gaps,
+        correction,
         regimes,
         rates,
         cells,
@@ -121,6 +140,20 @@ def fit_moves(
         seen,
         find_invariants(states, ~seen.whole, np.abs(moves).max(axis=0) > 0),
     )
+
+
+def _corrected(
+    correction: Correction | None, gaps: Distances, causes: FloatArray, aims: FloatArray
+) -> tuple[FloatArray, NDArray[Any]]:
+    """Return the next states that the trend `aims` at, corrected, and any doubts about them."""
+    if correction is None:
+        return aims, aims[:, :0]
+    changes, doubts = correction(_with_gaps(gaps, causes, aims))
+    return aims + changes, doubts
+
+
+def _with_gaps(gaps: Distances, causes: FloatArray, aims: FloatArray) -> FloatArray:
+    return np.concatenate([causes, gaps(causes), gaps(aims)], axis=1)
 
 
 @vectorized

@@ -1,19 +1,22 @@
 """What a step pays, and whether it ends the episode."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...bases.products.distances import Distances
 from ...bases.products.factors import hinge_factors
 from ...core.arrays import BoolArray, FloatArray
 from ..experience import Steps
+from ..fitting.corrections import Correction, fit_correction
 from ..fitting.logistic import classify
 from ..fitting.regression import Regression, Selection, linear_terms, quadratic_terms, regress
-from .distances import Distances, find_distances
-from .endings import Edge, Hazard, fit_hazard, is_edge, kinds_of_ending
+from .endings import Edge, Hazard, fit_hazard, is_edge, kinds_of_ending, where_seen
 
 _ONGOING, _FINAL = Selection(rounds=5), Selection(rounds=1, limit=12)
 _HOPE = 0.02  # How far a reward may exceed the best that was seen, as a share of their range.
+_NEGLIGIBLE = 0.01  # Of the rewards' deviation.
 _ENDING_RIDGE = 1e-3
 # A blurred edge keeps a plan's distance from an ending that is a loss, but would fake a gain.
 _BLURRED, _SHARP = 2.0, 0.25
@@ -21,15 +24,19 @@ _BLURRED, _SHARP = 2.0, 0.25
 
 @dataclass(frozen=True)
 class Clipped:
-    """A regression that is kept between `low` and `high`."""
+    """A regression, with any correction, that is kept between `low` and `high`."""
 
     regression: Regression
     low: float
     high: float
+    correction: Correction | None = None
 
     def __call__(self, inputs: FloatArray) -> FloatArray:
         """Return the (batch,) rewards."""
-        return self.regression(inputs)[:, 0].clip(self.low, self.high)
+        rewards = self.regression(inputs)
+        if self.correction:
+            rewards += self.correction(inputs)[0]
+        return np.minimum(np.maximum(rewards[:, 0], self.low), self.high)
 
 
 @dataclass(frozen=True)
@@ -67,52 +74,57 @@ class Payoffs:
 def fit_payoffs(
     steps: Steps,
     codes: FloatArray,
-    simulated: tuple[FloatArray, FloatArray],
+    gaps: Distances,
+    simulate: Callable[[], tuple[FloatArray, FloatArray]],
     most: int,
-    periods: FloatArray,
     gamma: float,
+    rng: np.random.Generator,
 ) -> Payoffs:
     """Fit the rewards at the ends of episodes apart, since they are often far larger.
 
     Args:
         steps: the experience.
         codes: its actions, as columns.
-        simulated: the states before and after each step, as the model would give them.
-        most: how many of the first steps to fit, besides a like number of endings.
-        periods: those of the columns that wrap.
+        gaps: distances between columns.
+        simulate: gives the states before and after each step, as the model would have them.
+        most: how many of the first steps to regress on, besides a like number of endings.
         gamma: the discount.
+        rng: draws the correction's batches.
     """
-    size, kinds = steps.rows.shape[1], kinds_of_ending(steps.rewards, steps.terminated)
-    kept = np.union1d(np.arange(most), np.flatnonzero(steps.terminated)[:most])
-    rows, _, rewards, next_rows, ended, *_ = steps.select(kept)
-    usual = ~ended | ended.all()
-    gaps = find_distances(
-        rows[usual], next_rows[usual], codes[kept][usual], rewards[usual], periods
-    )
-    inputs = _inputs(rows, codes[kept], next_rows, gaps)
-    factors = hinge_factors(inputs, periods=np.r_[periods, np.zeros(codes.shape[1]), periods])
+    size, ended, rewards = steps.rows.shape[1], steps.terminated, steps.rewards
+    kept = np.union1d(np.arange(most), np.flatnonzero(ended)[:most])
+    usual, inputs = ~ended | ended[kept].all(), _inputs(steps.rows, codes, steps.next_rows, gaps)
+    periods = np.r_[gaps.periods, np.zeros(codes.shape[1]), gaps.periods]
+    factors = hinge_factors(inputs[kept], periods=periods)
     terms = np.r_[
         quadratic_terms(factors, size + codes.shape[1]), linear_terms(factors, inputs.shape[1])
     ]
 
-    def reward(own: BoolArray, selection: Selection, below: float, above: float) -> Clipped:
+    def reward(kind: BoolArray, selection: Selection, below: float, above: float) -> Clipped:
+        own = kept[kind[kept]]
         fit = regress(factors, inputs[own], rewards[own, None], terms, selection)
-        return Clipped(fit, rewards[own].min() - below, rewards[own].max() + above)
+        return Clipped(fit, rewards[kind].min() - below, rewards[kind].max() + above)
 
-    def ending(kind: BoolArray) -> Edge | Hazard:
-        own, drawn = kind[kept], _inputs(simulated[0], codes, simulated[1], gaps)
-        odds = classify(factors, inputs, own, quadratic_terms(factors, size), _ENDING_RIDGE)
-        if is_edge(odds, inputs, drawn[kept], own):
-            is_loss = (rewards[own] < rewards[usual].mean() / (1 - gamma)).any()
-            return Edge(odds, _BLURRED if is_loss else _SHARP)
+    def ending(kind: BoolArray, drawn: FloatArray) -> Edge | Hazard:
+        real, own = inputs[kept], kind[kept]
+        odds = classify(factors, real, own, quadratic_terms(factors, size), _ENDING_RIDGE)
+        if is_edge(odds, real, drawn[kept], own):
+            is_loss = (rewards[kind] < rewards[usual].mean() / (1 - gamma)).any()
+            box = where_seen(steps.next_rows, kind)
+            return Edge(odds, _BLURRED) if is_loss else Edge(odds, _SHARP, box)
         # Only what is known before a step may count: a drawn impact may be a faster step's.
         return fit_hazard(drawn, size + np.arange(codes.shape[1] + size + len(gaps)), kind)
 
-    spread = np.ptp(rewards[usual])
-    endings = [
-        (ending(kind), reward(kind[kept], _FINAL, 0, 0)) for kind in kinds if kind[kept].any()
-    ]
-    return Payoffs(gaps, reward(usual, _ONGOING, spread, _HOPE * spread), endings)
+    endings = []
+    if kinds := [kind for kind in kinds_of_ending(rewards, ended) if kind[kept].any()]:
+        before, after = simulate()
+        drawn = _inputs(before, codes, after, gaps)
+        endings = [(ending(kind, drawn), reward(kind, _FINAL, 0, 0)) for kind in kinds]
+    spread, negligible = np.ptp(rewards[usual]), _NEGLIGIBLE * rewards[usual, None].std(axis=0)
+    ongoing = reward(usual, _ONGOING, spread, _HOPE * spread)
+    misses = rewards[usual, None] - ongoing.regression(inputs[usual])
+    correction = fit_correction(inputs[usual], misses, negligible, "mean", rng)
+    return Payoffs(gaps, replace(ongoing, correction=correction), endings)
 
 
 def _inputs(

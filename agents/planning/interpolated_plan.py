@@ -14,23 +14,23 @@ from ..models.sampled import sample_model, stride_of
 from ..states.cells import Cells
 from ..task import Task
 from ..values import LinearQ
+from .improvement import PolicyIteration
 from .logs.caution import Caution, within_log
-from .plan import Earlier, Guide, Leads, Plan, Progress, Shifts, shows_a_preference
+from .plan import Earlier, Guide, Plan, Progress, Purpose, Shifts, shows_a_preference
 from .representation import Function, linear_values, represent
 from .returns import action_values
-from .search import Search
 from .simulator import Policy, Simulator, pessimistic
 from .trials import Judge, Trial, best_of
 
 _PRECISION = 1e-3
-_MAX_HOLD = 8
-# The share of the steps that explore, and so do not just follow the policy.
-_COVERAGE, _COVERAGE_ONCE_SETTLED = 0.25, 0.7
-# As landmarks get this many deviations apart, covering them all gets hopeless, and up to a share
-# `_SHIFTS` of exploring is done around the policy instead.
-_COARSE, _SHIFTS = (0.25, 0.5), 0.6
+_COVERAGE = 0.5  # The share of the steps that explore, and so do not just follow the policy.
+# As landmarks get this many deviations apart, covering them all gets hopeless. It still finds the
+# columns' ranges, so exploring moves to shifts of the policy only as these steps go by.
+_COARSE, _SHIFTS, _RANGED = (0.25, 0.5), (0.4, 1.0), (1000, 6000)
 _LEAST_ALONG = 3  # Cells along each column, if they were a grid.
-_STEPS_PER_ITERATION = 5  # A model of a few steps is not worth a long search.
+# Iterations, times the square root of the steps: a rough model is not worth a long search.
+_EFFORT = {Purpose.INTERIM: 2, Purpose.FINAL: 7, Purpose.FROM_LOG: 4}
+_AMPLE_STEPS = 30_000  # More make the search no longer.
 _OVERDUE = 3  # Times the length of the simulated episodes, after which a real one has gone wrong.
 
 
@@ -42,25 +42,33 @@ class InterpolatedPlan(Plan):
         steps: the experience.
         dynamics: its model.
         earlier: what the last plan found, if there was one.
-        cautious: whether to keep to what the steps, taken as a log, can vouch for.
+        purpose: what this one is for.
     """
 
     states = "interpolated"
 
     def __init__(
-        self, task: Task, steps: Steps, dynamics: Dynamics, earlier: Earlier | None, cautious: bool
+        self,
+        task: Task,
+        steps: Steps,
+        dynamics: Dynamics,
+        earlier: Earlier | None,
+        purpose: Purpose,
     ) -> None:
+        cautious = purpose is Purpose.FROM_LOG
         self._task, self._steps, self._dynamics, self._cautious = task, steps, dynamics, cautious
         rng = task.planning_rng(steps)
         self._stride = stride_of(steps, dynamics.cells)
-        self.representation = space = represent(dynamics.cells.graph, steps, task.spectrum)
+        self.representation = space = represent(
+            dynamics.cells.graph, steps, task.spectrum, dynamics.gaps.periods
+        )
         simulator = pessimistic(dynamics, steps, task.gamma)
         self._simulator = simulator = within_log(simulator, steps) if cautious else simulator
         self._model = sample_model(simulator, self._stride, rng)
         q = self._model.solve(task.gamma, _PRECISION)
         values = q.max(axis=1, keepdims=True)
         gaps = np.maximum(q - values, (q - values)[q > -np.inf].min())
-        self.leads = Leads(Function(space, table=values))
+        self.estimate: Policy = Function(space, table=values)
 
         judge = Judge(simulator, steps, rng)
         on_graph = judge.trial(Function(space, table=task.actions.outputs(gaps)))
@@ -68,11 +76,10 @@ class InterpolatedPlan(Plan):
         known += [judge.trial(earlier.policy)] if earlier else []
         trials, self.progress = [*known, on_graph], Progress.AIMLESS
         if shows_a_preference(steps):
-            most = len(steps.rows) // _STEPS_PER_ITERATION
-            search = Search(simulator, judge, space, gaps, min(2 * self._stride, _MAX_HOLD), most)
-            first = best_of(trials) if known else None
-            found, self.leads = search.run(first, self.leads.values, earlier, cautious)
-            trials += found
+            first = best_of(trials)
+            if earlier and earlier.values and first.policy is earlier.policy:
+                self.estimate = earlier.values
+            trials += self._improve(first, judge, _EFFORT[purpose])
             self.progress = _progress(judge, best_of(trials), known[-1] if earlier else None)
         worst = min(trials, key=lambda trial: trial.score)
         # If all tie, a reward may lie beyond the trials' horizon, where only the graph sees it.
@@ -80,8 +87,24 @@ class InterpolatedPlan(Plan):
         best = on_graph if all_tie else best_of(trials)
         self._best = self._caution.safest(trials[0], trials[1:]) if cautious else best
         self.policy, self.expected_return = self._best.policy, self._best.value
-        regression = getattr(self.policy, "regression", None)
-        self.basis_size = len(space.eigenvalues) + (len(regression.products) if regression else 0)
+        blended = getattr(self.policy, "blended", None)
+        self.basis_size = len(space.eigenvalues) + (len(blended[0]) if blended else 0)
+
+    def _improve(self, first: Trial, judge: Judge, effort: float) -> list[Trial]:
+        """Return the trials of the policies that follow from `first`, up to a perfect one."""
+        if judge.is_perfect(first):
+            return []
+        space, dynamics, steps = self.representation, self._dynamics, self._steps
+        blends = space.blends(dynamics.gaps, steps.rows, 1 - _coarseness(dynamics.cells))
+        method = PolicyIteration(self._simulator, space, blends, steps, judge.rng)
+        method.begin_at(first.policy, self.estimate, first.states)
+        iterations, trials = int(effort * min(len(steps.rows), _AMPLE_STEPS) ** 0.5), []
+        for policy in method.improve(iterations):
+            trials.append(judge.trial(policy))
+            if judge.is_perfect(trials[-1]):
+                break
+        self.estimate = method.values
+        return trials
 
     def guide(self, steps: Steps, rng: np.random.Generator) -> Guide:
         """Return the graph's model and the policy, which hold until the next plan."""
@@ -90,14 +113,10 @@ class InterpolatedPlan(Plan):
         probes = self._task.actions.nearest_probes(steps.actions)
         np.add.at(tries, (cells.extension.vertices(steps.rows), probes), 1 / model.stride)
         policy = None if self.progress is Progress.AIMLESS else self.policy
-        coarseness = _coarseness(cells)
-        share = _COVERAGE_ONCE_SETTLED
-        if self.progress is Progress.IMPROVING:
-            share = _COVERAGE * (1 + coarseness)
-        spread = self._best.states.std(axis=0)
-        shifts = Shifts(_SHIFTS * coarseness, spread) if policy and coarseness else None
+        share = _coarseness(cells) * float(np.interp(len(steps.rows), _RANGED, _SHIFTS))
+        shifts = Shifts(share, self._best.states.std(axis=0)) if policy and share else None
         return Guide(
-            model, tries, math.inf, policy, share, _OVERDUE * self._best.length, cells, shifts
+            model, tries, math.inf, policy, _COVERAGE, _OVERDUE * self._best.length, cells, shifts
         )
 
     def model_error(self, steps: Steps) -> float:
@@ -131,7 +150,7 @@ class InterpolatedPlan(Plan):
         steps = self._steps._replace(rewards=reward(self._steps.next_rows))
         dynamics = replace(self._dynamics, given_reward=reward)
         return InterpolatedPlan(
-            replace(self._task, gamma=gamma), steps, dynamics, None, False
+            replace(self._task, gamma=gamma), steps, dynamics, None, Purpose.FINAL
         ).values()
 
     @cached_property

@@ -27,6 +27,14 @@ class Progress(Enum):
     PERFECT = "no policy could earn more than this one"
 
 
+class Purpose(Enum):
+    """What a plan is for."""
+
+    INTERIM = "to gather the next steps by"
+    FINAL = "to be the agent's policy"
+    FROM_LOG = "to be that, within what the steps can vouch for as a log"
+
+
 class Shifts(NamedTuple):
     """The `share` of the exploring turns that shift the policy, by each column's `spread`."""
 
@@ -58,30 +66,12 @@ class Guide(NamedTuple):
     shifts: Shifts | None = None
 
 
-class Leads(NamedTuple):
-    """What a search leaves for the next one to start from.
-
-    Attributes:
-        values: a guess at the best policy's values.
-        linear: the best linear policy.
-        is_linear_close: whether that was about as good as any.
-    """
-
-    values: Policy
-    linear: Policy | None = None
-    is_linear_close: bool = False
-
-
 class Earlier(NamedTuple):
-    """What a plan hands on to the next, or a loaded file to the first.
-
-    `is_stale` says that the model has changed much since a search last began from nothing.
-    """
+    """What a plan hands on to the next, or a loaded file to the first."""
 
     policy: Policy
-    leads: Leads | None = None
+    values: Policy | None = None
     progress: Progress = Progress.IMPROVING
-    is_stale: bool = False
 
 
 class Plan(ABC):
@@ -92,7 +82,7 @@ class Plan(ABC):
         policy: the best policy.
         expected_return: its discounted return in the model, from where episodes began.
         basis_size: the number of smooth features that it was given or chose.
-        leads: what the next plan may start from, if it searches.
+        estimate: a guess at its values, for the next plan to start from.
     """
 
     states: str
@@ -100,7 +90,7 @@ class Plan(ABC):
     policy: Policy
     expected_return: float
     basis_size: int
-    leads: Leads | None = None
+    estimate: Policy | None = None
     progress: Progress = Progress.IMPROVING
 
     @abstractmethod

@@ -1,8 +1,8 @@
 """The functions that values are made of: Laplacian eigenvectors, and products over columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -10,19 +10,25 @@ from scipy import sparse
 
 from ...bases.extensions.vertices import Lookup
 from ...bases.graphs.builders import StateGraph
+from ...bases.graphs.neighbor_graphs import unit_scale
 from ...bases.products.basis import ProductBasis
+from ...bases.products.blends import Blends
+from ...bases.products.distances import Distances
 from ...bases.products.factors import laplacian_factors
 from ...bases.products.terms import Factors, Products, single_factors
 from ...core.arrays import FloatArray, IntArray
 from ...core.spaces import ObservationCodec
 from ..experience import Steps
 from ..fitting.regression import Regression, Selection, linear_terms, quadratic_terms, regress
-from ..states.circles import find_periods
 from ..task import Spectrum
 from ..values import LinearQ
 
 EIGENVECTORS = 32
 _COLUMN_EIGENVECTORS = 8
+# How many eigenvectors a policy reads, of each column's graph and of the state graph, and at what
+# weight beside the columns. More follow finer shapes, but also the noise of the rollouts.
+_READ_ALONG, _READ_ACROSS = 2, 16
+_ALONG, _ACROSS = 0.5, 0.3
 _LINE = ObservationCodec(Box(-np.inf, np.inf, (1,)))
 
 
@@ -35,39 +41,53 @@ class Representation:
     eigenvectors: FloatArray
     factors: Factors
 
-    def inputs(self, rows: FloatArray) -> FloatArray:
-        """Return the rows, followed by the eigenvectors."""
-        return np.hstack([rows, self.graph.extension.interpolate(self.eigenvectors, rows)])
+    def inputs(self, rows: FloatArray, reader: Products | None = None) -> FloatArray:
+        """Return the rows, followed by the eigenvectors as far as `reader` needs them."""
+        count = reader.reach - rows.shape[1] if reader else len(self.eigenvalues)
+        if count <= 0:
+            return rows
+        smooth = self.graph.extension.interpolate(self._smoothest(count), rows)
+        return np.concatenate([rows, smooth], axis=1)
+
+    def blends(self, gaps: Distances, rows: FloatArray, fineness: float) -> Blends:
+        """Return the inputs of a policy: the columns, and the smoothest eigenvectors of each graph.
+
+        Args:
+            gaps: distances to read as well.
+            rows: states that give those their scale.
+            fineness: from 0 to 1, how much the state graph's eigenvectors are to be trusted.
+        """
+        factors, size = self.factors, rows.shape[1]
+        along = [np.flatnonzero(factors.curved & (factors.columns == j)) for j in range(size)]
+        groups = (
+            (linear_terms(factors, size)[1:, -1], 1.0),
+            (np.concatenate([own[:_READ_ALONG] for own in along]), _ALONG),
+            (
+                1 + size + np.arange(len(self.eigenvalues))[1 : _READ_ACROSS * (fineness > 0)],
+                _ACROSS * fineness,
+            ),
+        )
+        terms = single_factors(len(factors.columns))[np.concatenate([own for own, _ in groups])]
+        scale = np.concatenate([np.full(len(own), weight) for own, weight in groups])
+        return Blends(
+            Products(factors, terms), gaps, np.r_[scale, unit_scale(gaps.with_sides(rows))]
+        )
 
     def fit(
         self,
         rows: FloatArray,
         targets: FloatArray,
         selection: Selection,
-        like: object = None,
         trust: FloatArray | None = None,
     ) -> "Function":
-        """Fit (n, outputs) `targets`, beginning with the terms of a function `like` the result."""
-        terms = self._first_terms
-        if isinstance(like, Function) and like.regression and like.representation is self:
-            terms = np.r_[terms, like.regression.products.terms]
-        return Function(
-            self, regress(self.factors, self.inputs(rows), targets, terms, selection, trust)
-        )
+        """Fit (n, outputs) `targets` on products of the factors."""
+        inputs, terms = self.inputs(rows), self._first_terms
+        return Function(self, regress(self.factors, inputs, targets, terms, selection, trust))
 
     @cached_property
-    def plain(self) -> Products:
-        """The features of a linear function: the constant and the columns."""
-        return Products(
-            self.factors, linear_terms(self.factors, self.graph.extension.states.shape[1])
-        )
-
-    def linear(self, weights: FloatArray, offset: FloatArray) -> "Function":
-        """Return `offset + plain.features(rows) @ weights`."""
-        regression = Regression(
-            self.plain, weights.astype(np.float32), offset, np.ones(len(offset))
-        )
-        return Function(self, regression)
+    def _smoothest(self) -> Callable[[int], FloatArray]:
+        eigenvectors = self.eigenvectors
+        return cache(lambda count: np.ascontiguousarray(eigenvectors[:, :count]))
 
     @cached_property
     def _first_terms(self) -> IntArray:
@@ -79,67 +99,51 @@ class Representation:
 
 @dataclass(frozen=True)
 class Function:
-    """A `regression` in a representation, or a `table` on its vertices, or their sum."""
+    """The sum of a `regression`, a `table` on the vertices, and blends times their weights.
+
+    The last row of those weights is a constant.
+    """
 
     representation: Representation
     regression: Regression | None = None
     table: FloatArray | None = None
+    blended: tuple[Blends, FloatArray] | None = None
 
     def __call__(self, rows: FloatArray) -> FloatArray:
         """Return the (batch, outputs) values."""
-        extension = self.representation.graph.extension
-        values: FloatArray | float = 0.0
+        space, parts = self.representation, []
         if self.regression:
-            inputs, (columns, eigenvectors) = rows, self._needed
-            if len(columns):
-                inputs = np.empty((len(rows), columns[-1] + 1))
-                inputs[:, : rows.shape[1]] = rows
-                inputs[:, columns] = extension.interpolate(eigenvectors, rows)
-            values = self.regression(inputs)
+            parts.append(self.regression(space.inputs(rows, self.regression.products)))
         if self.table is not None:
-            values = values + extension.interpolate(self.table, rows)
-        return np.asarray(values)
-
-    @cached_property
-    def _needed(self) -> tuple[IntArray, FloatArray]:
-        """The eigenvectors that the regression reads: their input columns, and their table."""
-        assert self.regression
-        space, columns = self.representation, self.regression.products.columns
-        size = space.graph.extension.states.shape[1]
-        return columns[columns >= size], space.eigenvectors.take(
-            columns[columns >= size] - size, axis=1
-        )
-
-    def beside(self, other: "Function") -> "Function":
-        """Return the outputs of this regression and then of another in the same representation."""
-        assert self.regression
-        assert other.regression
-        return Function(self.representation, self.regression.beside(other.regression))
-
-    def mixed(self, shares: FloatArray) -> "Function":
-        """Return the regression whose outputs are this one's times the matrix `shares`."""
-        assert self.regression
-        return Function(self.representation, self.regression.mixed(shares))
+            parts.append(space.graph.extension.interpolate(self.table, rows))
+        if self.blended:
+            blends, weights = self.blended
+            parts.append(
+                blends.features(space.inputs(rows, blends.products)) @ weights[:-1] + weights[-1]
+            )
+        return sum(parts[1:], parts[0])
 
     def scaled(self, factor: float) -> "Function":
         """Return this function times `factor`."""
         own = self.regression
-        regression = own and replace(own, offset=factor * own.offset, unit=factor * own.unit)
         return Function(
-            self.representation, regression, None if self.table is None else factor * self.table
+            self.representation,
+            own and replace(own, offset=factor * own.offset, unit=factor * own.unit),
+            None if self.table is None else factor * self.table,
+            self.blended and (self.blended[0], factor * self.blended[1]),
         )
 
 
 def linear_values(parts: Sequence[Function], codec: ObservationCodec) -> LinearQ:
     """Return the sum of functions of one representation, as a basis and its weights.
 
-    A part with one output is added to every output of the others.
+    A part with one output is added to every output of the others. Only the first may have blends.
     """
     space = parts[0].representation
     n, k = space.eigenvectors.shape
     regressions = [part.regression for part in parts if part.regression]
     tables = [part.table for part in parts if part.table is not None]
-    width = max([table.shape[1] for table in tables] + [len(each.offset) for each in regressions])
+    width = max(part(space.graph.extension.states[:1]).shape[1] for part in parts)
     eigenvectors = single_factors(1 + codec.size + k)[-k:]
     listed = [eigenvectors, single_factors(1), *(each.products.terms for each in regressions)]
     places = {term: 0 for terms in listed for term in map(tuple, terms.tolist())}
@@ -154,13 +158,20 @@ def linear_values(parts: Sequence[Function], codec: ObservationCodec) -> LinearQ
     basis = ProductBasis.from_graph(
         space.graph, space.eigenvalues, vectors, codec.space, normalized="random_walk"
     )
-    basis.extend(Products(space.factors, np.array(list(places))[k:]), bool(tables))
+    blends = None
+    if parts[0].blended:
+        blends, own = parts[0].blended
+        weights[k] += own[-1]
+        weights = np.concatenate([weights, own[:-1]])
+    basis.extend(Products(space.factors, np.array(list(places))[k:]), blends, bool(tables))
     if tables:
         weights = np.concatenate([weights, sum(tables, np.zeros((n, width)))])
     return LinearQ(basis, weights, codec)
 
 
-def represent(graph: StateGraph, steps: Steps, spectrum: Spectrum) -> Representation:
+def represent(
+    graph: StateGraph, steps: Steps, spectrum: Spectrum, periods: FloatArray | None = None
+) -> Representation:
     """Take the smoothest eigenvectors of the state graph, and of each column's own graph."""
 
     def along_column(weights: FloatArray, levels: FloatArray) -> FloatArray:
@@ -169,7 +180,7 @@ def represent(graph: StateGraph, steps: Steps, spectrum: Spectrum) -> Representa
 
     eigenvalues, eigenvectors = _eigenpairs(graph, EIGENVECTORS, spectrum)
     factors = laplacian_factors(
-        steps.rows, steps.next_rows, along_column, len(eigenvalues), find_periods(steps)
+        steps.rows, steps.next_rows, along_column, len(eigenvalues), periods
     )
     return Representation(graph, eigenvalues, eigenvectors, factors)
 

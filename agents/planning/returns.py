@@ -8,15 +8,13 @@ from ...core.arrays import FloatArray
 from ..experience import Steps
 from ..fitting.regression import Selection
 from ..models.sampled import sample_model
-from .advantages import Comparison
-from .improvement import Effort
 from .representation import Function
-from .shortlist import MAX_COMPARED
-from .simulator import Simulator
+from .simulator import Policy, Simulator
 from .trials import MAX_HORIZON, Judge
 
 _TERMS = Selection(rounds=3, penalty=6.0, limit=60)
 _STATES = 300  # Of each kind: on the policy's paths, spread evenly, and where episodes begin.
+_LENGTH, _MAX_COMPARED = 20, 24  # The steps of a rollout that rates an action, if they are so few.
 _LEAST_GAP = 1e-4  # Of the returns. It keeps the policy's choices where all actions are as good.
 
 
@@ -61,9 +59,9 @@ def action_values(
         return sum((part(rows) for part in rough), smooth(rows))
 
     # With many actions, a few states and steps must do. They still give the size of the gaps.
-    thinning = -(-dynamics.actions.width // MAX_COMPARED)
-    some, length = rows[::thinning], max(Effort().length // thinning, 1)
-    q = Comparison(simulator, policy, values, length, 1, rng).action_returns(some)[0]
+    thinning = -(-dynamics.actions.width // _MAX_COMPARED)
+    some, length = rows[::thinning], max(_LENGTH // thinning, 1)
+    q = _try_actions(simulator, policy, values, some, rng.random((length, len(some))))
     least = _LEAST_GAP * (np.abs(q).max() or 1.0)
     q -= q.mean(axis=1, keepdims=True)
     gaps = space.fit(some, q, _TERMS) if may_change and thinning == 1 else None
@@ -75,3 +73,24 @@ def action_values(
     own = gaps(rows)
     taken = own[np.arange(len(rows)), dynamics.actions.choose(own, dynamics.offered(rows))]
     return [gaps, *rough, space.fit(rows, returns - taken[:, None], _TERMS)]
+
+
+def _try_actions(
+    simulator: Simulator, policy: Policy, values: Policy, rows: FloatArray, draws: FloatArray
+) -> FloatArray:
+    """Return the (rows, A) returns of each action and then `policy`, with `values` for the rest.
+
+    An action that is not offered gets the least of the others.
+    """
+    dynamics, follow = simulator.dynamics, simulator.follow(policy)
+    width = dynamics.actions.width
+    forced = np.repeat(np.arange(width), len(rows))
+    ends = simulator.run(
+        np.tile(rows, (width, 1)), lambda now, step: follow(now, step) if step else forced, draws
+    )
+    known = values(dynamics.cells.extension.states)
+    rest = values(ends.rows)[:, 0].clip(known.min(), known.max())
+    q: FloatArray = (ends.returns + ends.discounts * rest).reshape(width, -1).T
+    if (offered := dynamics.offered(rows)) is None:
+        return q
+    return np.where(offered, q, np.where(offered, q, np.inf).min(axis=1, keepdims=True))

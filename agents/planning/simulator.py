@@ -53,6 +53,16 @@ class Simulator:
         choose, offered = self.dynamics.actions.choose, self.dynamics.offered
         return lambda rows, _: choose(policy(rows), offered(rows))
 
+    def step(
+        self, rows: FloatArray, actions: NDArray[Any], draws: FloatArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Return the next states, the rewards with any loss, and the chances of going on."""
+        outcome = self.dynamics.step(rows, actions, draws, self.is_planning)
+        risks = self.risk * outcome.strays + (self.hazard(rows, actions) if self.hazard else 0)
+        onward = 1 - outcome.endings
+        lost = onward * np.minimum(risks, 1)
+        return outcome.rows, outcome.rewards + self.gamma * self.loss * lost, onward - lost
+
     def run(
         self,
         rows: FloatArray,
@@ -69,15 +79,9 @@ class Simulator:
         for step, own in enumerate(np.tile(draws, len(rows) // draws.shape[1])):
             if path is not None:
                 path.append(now)
-            actions = controller(now.rows, step)
-            outcome = self.dynamics.step(now.rows, actions, own, self.is_planning)
-            onward = self.gamma * (1 - outcome.endings)
-            risks = self.risk * outcome.strays + (
-                self.hazard(now.rows, actions) if self.hazard else 0
-            )
-            lost = onward * np.minimum(risks, 1)
-            returns = now.returns + now.discounts * (outcome.rewards + lost * self.loss)
-            now = Rollouts(outcome.rows, returns, now.discounts * (onward - lost))
+            rows, rewards, onward = self.step(now.rows, controller(now.rows, step), own)
+            returns = now.returns + now.discounts * rewards
+            now = Rollouts(rows, returns, now.discounts * self.gamma * onward)
             if now.discounts.max() < _DEAD:
                 break
         return now

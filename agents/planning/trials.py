@@ -1,6 +1,5 @@
 """Scoring policies on the same simulated episodes."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -66,12 +65,6 @@ class Judge:
         self.horizon = _horizon(steps, self.simulator.gamma)
         self._negligible = _TIE * 5 * float(np.abs(steps.rewards).mean())
         self._draws = rng.random((self.horizon, EPISODES))
-
-    def within(self, simulator: Simulator) -> "Judge":
-        """Return a judge with the same starts and noise, in another simulator."""
-        other = copy.copy(self)
-        other.simulator = replace(simulator, gamma=self.simulator.gamma)
-        return other
 
     def has_gained(self, trial: Trial, earlier: Trial) -> bool:
         """Tell whether `trial` beats `earlier` by enough to matter, even with scores near 0."""

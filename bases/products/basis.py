@@ -13,42 +13,44 @@ from ..base import RowFunction
 from ..extensions.vertices import Lookup
 from ..graphs.builders import StateGraph
 from ..laplacian_basis import LaplacianBasis
+from .blends import Blends
 from .terms import DEGREE, Factors, Products
 
 
 @dataclasses.dataclass(eq=False)
 class ProductBasis(LaplacianBasis):
-    """The features of `RPI`, in three groups.
+    """The features of `RPI`, in four groups.
 
     First come the smoothest eigenvectors of the state graph. Then come the products that the values
     were found to need, whose factors are columns, eigenvectors of a column's own graph, and the
-    eigenvectors above. Last, where the values are too rough for these, comes a plain table: one
-    feature for each vertex. `fit` starts again, with eigenvectors alone.
+    eigenvectors above. Then come the blends of those factors that policy iteration found. Last,
+    where the values are too rough for all these, comes a plain table: one feature for each vertex.
+    `fit` starts again, with eigenvectors alone.
 
     Attributes:
         eigenvalues_: one for each feature of the first group.
         products_: the second group, or None.
-        has_table_: whether there is a third.
+        blends_: the third, or None.
+        has_table_: whether there is a fourth.
     """
 
     def _adopt(self, graph: StateGraph, eigenvalues: FloatArray, features: FloatArray) -> None:
         self.n_features = len(eigenvalues)
         super()._adopt(graph, eigenvalues, features)
-        self.extend(None, has_table=False)
+        self.extend(None, None, has_table=False)
 
-    def extend(self, products: Products | None, has_table: bool) -> None:
+    def extend(self, products: Products | None, blends: Blends | None, has_table: bool) -> None:
         """Set the groups that follow the eigenvectors."""
-        self.products_, self.has_table_ = products, has_table
-        self.n_smooth_ = len(self.eigenvalues_) + len(products or ())
+        self.products_, self.blends_, self.has_table_ = products, blends, has_table
+        self.n_smooth_ = len(self.eigenvalues_) + len(products or ()) + len(blends or ())
         self.n_features = self.n_smooth_ + has_table * len(self.features_)
 
     def smooth_features(self, rows: FloatArray) -> FloatArray:
-        """Return the first two groups at checked rows."""
+        """Return all groups but the table at checked rows."""
         eigenvectors = super()._features(rows)
-        if self.products_ is None:
-            return eigenvectors
-        products = self.products_.features(np.concatenate([rows, eigenvectors], axis=1))
-        return np.concatenate([eigenvectors, products], axis=1)
+        inputs = np.concatenate([rows, eigenvectors], axis=1)
+        more = (group.features(inputs) for group in (self.products_, self.blends_) if group)
+        return np.concatenate([eigenvectors, *more], axis=1)
 
     def _features(self, rows: FloatArray) -> FloatArray:
         check_memory("these features", 8 * len(rows) * self.n_features, "use smaller batches")
@@ -78,13 +80,17 @@ class ProductBasis(LaplacianBasis):
             "factors": self.products_.factors._asdict(),
             "terms": self.products_.terms,
         }
-        return {**super()._fitted_state(), "products": products, "has_table": self.has_table_}
+        groups = {"products": products, "blends": self.blends_ and self.blends_.to_state()}
+        return {**super()._fitted_state(), **groups, "has_table": self.has_table_}
 
     def _restore(self, state: State, codec: ObservationCodec) -> None:
         super()._restore(state, codec)
         size = codec.size + len(self.eigenvalues_)
         products = state["products"] and _checked_products(state["products"], size)
-        self.extend(products, bool(state["has_table"]))
+        if blends := state.get("blends"):
+            read = _checked_products({**state["products"], "terms": blends["terms"]}, size)
+            blends = Blends.from_state(blends, read, codec.size)
+        self.extend(products, blends, bool(state["has_table"]))
 
 
 def _look_up(lookup: Lookup, table: FloatArray, other: RowFunction, rows: FloatArray) -> FloatArray:

@@ -48,7 +48,8 @@ class Products:
         self.factors, self.terms = factors, terms
         used, places = np.unique(terms, return_inverse=True)
         columns = np.unique(factors.columns[used])
-        self.columns = columns[columns < len(factors.centre) - len(factors.normals)]
+        read = columns[columns < len(factors.centre) - len(factors.normals)]
+        self.reach = 1 + int(read.max(initial=0))  # How many columns a row must have.
         self._arguments: tuple[Any, ...] = (
             factors.centre,
             factors.scale,

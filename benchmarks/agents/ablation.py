@@ -19,11 +19,11 @@ from scipy.spatial.distance import cdist
 from benchmarks.tasks import TASKS
 from eigenrl import RPI
 from eigenrl.agents.models import counted, dynamics, moves, payoffs, regimes
-from eigenrl.agents.models.distances import Distances
-from eigenrl.agents.planning import interpolated_plan, representation, search
+from eigenrl.agents.planning import interpolated_plan, representation
 from eigenrl.agents.planning.improvement import PolicyIteration
 from eigenrl.agents.states import cells
 from eigenrl.bases import laplacian_eigenpairs
+from eigenrl.bases.products.distances import Distances
 from eigenrl.experiments.report import print_table
 
 
@@ -56,7 +56,7 @@ class Table(RPI):
                 patch.object(counted, "_likeliest_prior", return_value=counted.Prior())
             )
             stack.enter_context(patch.object(counted, "_leaning", no_leaning))
-            stack.enter_context(without("policy iteration", "evolution"))
+            stack.enter_context(without("policy iteration"))
             return super().learn(steps)
 
 
@@ -87,17 +87,17 @@ def one_regime(inputs, targets, most, find=regimes.find_pools):
 BASES = {"directed": RPI, "undirected": Undirected, "radial": Radial, "table": Table}
 PARTS = {
     "walls": [patch.object(cells, "find_walls", no_walls)],
-    "distances": [patch.object(payoffs, "find_distances", no_distances)],
+    "distances": [patch.object(dynamics, "find_distances", no_distances)],
     "invariants": [patch.object(moves, "find_invariants", no_invariants)],
     "regimes": [patch.object(regimes, "find_pools", one_regime)],
-    "circles": [
-        patch.object(stage, "find_periods", no_circles) for stage in (dynamics, representation)
+    "groups": [patch.object(regimes, "_LINKED", -1.0)],
+    "corrections": [
+        patch.object(stage, "fit_correction", return_value=None) for stage in (moves, payoffs)
     ],
-    "shifts": [patch.object(interpolated_plan, "_SHIFTS", 0.0)],
-    "evolution": [patch.object(search.Search, "_evolve", return_value=[])],
-    "policy iteration": [
-        patch.object(PolicyIteration, "improve", lambda self, first, values, _: ([first], values))
-    ],
+    "circles": [patch.object(dynamics, "find_periods", no_circles)],
+    "shifts": [patch.object(interpolated_plan, "_SHIFTS", (0, 0))],
+    "eigenvectors": [patch.multiple(representation, _READ_ALONG=0, _READ_ACROSS=0)],
+    "policy iteration": [patch.object(PolicyIteration, "improve", return_value=[])],
 }
 BASIS_TASKS = ["WideTwoRoom", "FloorWalls", "FloorTeleporters", "MountainCar", "Pendulum"]
 PART_TASKS = {

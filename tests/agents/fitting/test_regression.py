@@ -48,14 +48,6 @@ def test_noise_is_not_fitted():
     assert fit(rows, rng.normal(size=(500, 1)), penalty=12.0)(rows).std() < 0.1
 
 
-def test_two_regressions_add_up():
-    rows = np.random.default_rng(0).normal(size=(100, 2))
-    first, second = fit(rows, np.abs(rows) + 1), fit(rows, 100 * rows**2)
-    total = first(rows) - 0.5 * second(rows)
-    shares = np.r_[np.eye(2), -0.5 * np.eye(2)]
-    np.testing.assert_allclose(first.beside(second).mixed(shares)(rows), total, atol=1e-3)
-
-
 @settings(max_examples=15)
 @given(st.integers(0, 999))
 def test_sparse_slopes_are_least_squares_on_the_columns_that_matter(seed):

@@ -6,7 +6,7 @@ from gymnasium.wrappers import TimeLimit
 from eigenrl import RPI, collect
 from eigenrl.agents.inputs import as_steps
 from eigenrl.agents.models.dynamics import fit_dynamics
-from eigenrl.agents.models.endings import kinds_of_ending
+from eigenrl.agents.models.endings import kinds_of_ending, where_seen
 
 
 def test_crashes_and_arrivals_are_two_kinds_and_a_range_of_rewards_is_one():
@@ -29,3 +29,13 @@ def test_a_cliff_ends_for_certain_and_a_risky_stretch_by_its_rate():
     outcome = dynamics.step(np.c_[[-0.5, 0.5, 0.98]], np.full((3, 1), 0.9), rng.random(3))
     assert outcome.endings == pytest.approx([0.2, 0, 1], abs=0.04)
     assert outcome.rewards == pytest.approx([2, 0, -10], abs=0.4)
+
+
+def test_a_prize_is_bounded_only_in_the_columns_that_its_endings_agree_in():
+    arrivals = np.random.default_rng(0).random((2_000, 2))
+    ended = np.zeros(2_000, bool)
+    ended[np.flatnonzero(arrivals[:, 0] < 0.05)[:6]] = True
+    (low, anything), (high, _) = where_seen(arrivals, ended)
+    assert low < arrivals[ended, 0].min() < arrivals[ended, 0].max() < high < 0.15
+    assert anything == -np.inf
+    assert np.isinf(where_seen(arrivals, np.arange(2_000) == 0)).all()

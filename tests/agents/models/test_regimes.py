@@ -1,16 +1,20 @@
 import numpy as np
 import pytest
 
-from eigenrl.agents.models.regimes import fit_regimes
+from eigenrl.agents.models.regimes import Misses, add_noise, fit_regimes
 
 PLACES = np.random.default_rng(0).uniform(-1, 1, (1_000, 1))
 
 
+def fit(rows, residuals, jumped=None):
+    jumped, size = np.zeros(rows.shape, bool) if jumped is None else jumped, rows.shape[1]
+    misses = Misses(np.arange(size), residuals, rows + residuals, jumped, np.full(size, 1e-3))
+    return fit_regimes(rows, misses)
+
+
 def draws(residuals, place, jumped=None):
-    jumped = np.zeros(PLACES.shape, bool) if jumped is None else jumped
-    regimes = fit_regimes(PLACES, residuals, PLACES + residuals, jumped, np.array([1e-3]))
     after = np.full((500, 1), place)
-    landed = regimes.correct(after, after.copy(), np.arange(500) / 500)
+    landed = add_noise(fit(PLACES, residuals, jumped), after, after.copy(), np.arange(500) / 500)
     return after[:, 0], landed[:, 0]
 
 
@@ -41,8 +45,29 @@ def test_a_bounce_follows_its_own_law_at_any_speed(restitution):
         return np.c_[height, np.where(height < 0.2, -restitution * speed, speed)]
 
     rows, others = np.random.default_rng(0).uniform([0, -3], [1, 0], (2, 1_000, 2))
-    never = np.zeros(rows.shape, bool)
-    regimes = fit_regimes(rows, real(rows) - rows, real(rows), never, np.full(2, 1e-3))
     drawn = others.copy()
-    regimes.correct(drawn, others, np.linspace(0, 0.999, 1_000))
+    add_noise(fit(rows, real(rows) - rows), drawn, others, np.linspace(0, 0.999, 1_000))
     assert np.mean(np.abs(drawn - real(others)).max(axis=1) < 1e-6) > 0.97
+
+
+def breakdowns(is_shared):
+    """Draw from a model of six machines, each of which may drop by 1 only above its own limit."""
+    rng = np.random.default_rng(0)
+    rows, others = rng.random((2, 3_000, 6))
+    unlucky = rng.random((3_000, 1 if is_shared else 6)) < 0.3
+    drawn = others.copy()
+    add_noise(fit(rows, -1.0 * (unlucky & (rows > 0.5))), drawn, others, rng.random(3_000))
+    return others > 0.5, drawn < others - 0.5
+
+
+def test_independent_machines_each_keep_their_own_limit_and_luck():
+    at_risk, dropped = breakdowns(is_shared=False)
+    assert dropped[~at_risk].mean() < 0.005
+    assert dropped[at_risk].mean() == pytest.approx(0.3, abs=0.03)
+    assert np.abs(np.corrcoef(dropped.T) - np.eye(6)).max() < 0.07
+
+
+def test_machines_that_share_their_luck_drop_together():
+    at_risk, dropped = breakdowns(is_shared=True)
+    both = at_risk[:, 0] & at_risk[:, 1]
+    assert np.corrcoef(dropped[both, :2].T)[0, 1] > 0.5

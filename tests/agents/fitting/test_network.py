@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from eigenrl.agents.fitting.corrections import fit_correction
+from eigenrl.agents.fitting.network import Network
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 999))
+def test_backpropagation_gives_the_slopes_of_finite_differences(seed):
+    rng = np.random.default_rng(seed)
+    network, inputs = Network([3, 4, 4, 2], rng), np.float32(rng.normal(size=(5, 3)))
+    network.head[:], mix = rng.normal(size=(5, 2)), np.float32(rng.normal(size=(5, 2)))
+    layers = [layer.astype(float) for layer in (*network.hidden, network.head)]
+
+    def loss():
+        values = inputs
+        for layer in layers[:-1]:
+            values = np.maximum(values @ layer[:-1] + layer[-1], 0)
+        return np.sum(mix * (values @ layers[-1][:-1] + layers[-1][-1]))
+
+    network(inputs)
+    network.descend(mix, 0.0)
+    for layer, found in zip(layers, network._slopes, strict=True):
+        for place in np.ndindex(layer.shape):
+            before = loss()
+            layer[place] += 1e-7
+            assert found[place] == pytest.approx((loss() - before) / 1e-7, abs=1e-4)
+
+
+def corrected(misses_of, average):
+    rng = np.random.default_rng(0)
+    rows, others = rng.uniform(-1, 1, (2, 3_000, 3)) * [1, 1, 1_000]
+    misses = misses_of(rows, rng)
+    correction = fit_correction(rows, misses, np.full(misses.shape[1], 1e-3), average, rng)
+    return others, correction and correction(others)[0]
+
+
+def fold(rows):
+    return np.maximum(rows[:, 0] + rows[:, 2] / 1_000, 0)
+
+
+def test_a_slanted_fold_is_learnt_and_the_noise_beside_it_is_not():
+    rows, found = corrected(lambda x, rng: np.c_[fold(x), rng.normal(0, 1, len(x))], "median")
+    assert np.abs(found[:, 0] - fold(rows)).mean() < 0.02
+    assert not found[:, 1].any()
+
+
+def test_mere_noise_gets_no_correction():
+    assert corrected(lambda rows, rng: rng.normal(0, 1, (len(rows), 1)), "mean")[1] is None
+
+
+@pytest.mark.parametrize(("average", "offset"), [("median", 0.0), ("mean", 0.2)])
+def test_rare_jumps_shift_a_mean_but_not_a_median(average, offset):
+    rows, found = corrected(lambda x, rng: np.c_[fold(x) + (rng.random(len(x)) < 0.2)], average)
+    assert np.mean(found[:, 0] - fold(rows)) == pytest.approx(offset, abs=0.05)

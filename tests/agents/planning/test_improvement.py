@@ -1,0 +1,52 @@
+import numpy as np
+from agent_envs import Task, box, slider
+from control_envs import mean_return
+from gymnasium.spaces import Box, Discrete
+from gymnasium.wrappers import TimeLimit
+
+from eigenrl import RPI, collect
+from eigenrl.agents.inputs import as_steps
+from eigenrl.agents.models.dynamics import fit_dynamics
+from eigenrl.agents.planning.improvement import PolicyIteration, surprises
+from eigenrl.agents.planning.representation import represent
+from eigenrl.agents.planning.simulator import Simulator
+from eigenrl.agents.planning.trials import Judge
+
+
+def planning(env, gamma):
+    task, rng = RPI(env)._task, np.random.default_rng(0)
+    steps = as_steps(collect(env, 300), task)
+    simulator = Simulator(fit_dynamics(task, steps, rng), gamma)
+    space = represent(simulator.dynamics.cells.graph, steps, task.spectrum)
+    blends = space.blends(simulator.dynamics.gaps, steps.rows, 1.0)
+    return PolicyIteration(simulator, space, blends, steps, rng), Judge(simulator, steps, rng)
+
+
+def test_lambda_returns_by_hand():
+    rewards, discounts, values = np.c_[[1.0, 2.0]], np.c_[[0.5, 0.25]], np.c_[[10.0, 20.0, 40.0]]
+    # The last step returns 2 + 40 / 4 = 12, and the first 1 + (0.2 * 20 + 0.8 * 12) / 2 = 7.8.
+    np.testing.assert_allclose(surprises(rewards, discounts, values, 0.8)[:, 0], [-2.2, -8])
+
+
+def test_a_slider_is_pushed_home_from_no_preference():
+    method, judge = planning(slider(Box(-1, 1, (2,))), 0.9)
+    idle, best = (judge.trial(lambda rows, gain=gain: -gain * rows).score for gain in (0, 5))
+    *_, policy = method.improve(50)
+    assert judge.trial(policy).score > best - 0.03 * (best - idle)
+
+
+def test_a_search_begins_at_the_policy_and_values_that_it_is_given():
+    method, judge = planning(slider(Box(-1, 1, (2,))), 0.9)
+    method.begin_at(lambda rows: -rows / 2, lambda rows: 500 + 10 * rows[:, :1], judge.starts)
+    np.testing.assert_allclose(method.policy(judge.starts), -judge.starts / 2, atol=0.05)
+    np.testing.assert_allclose(method.values(judge.starts), 500 + 10 * judge.starts[:, :1], atol=1)
+
+
+def test_a_point_is_steered_by_a_hundred_speeds():
+    def move(place, action, rng):
+        after = np.clip(place + 0.2 * (action / 99 - 0.5), 0, 1)
+        return after, -abs(after[0] - 0.5), False
+
+    env = TimeLimit(Task(box(0, 1, 1), Discrete(100), lambda rng: rng.random(1), move), 15)
+    # Standing still loses 3.75 on average, and the best policy about 0.3.
+    assert mean_return(RPI(env, gamma=0.8).learn(120), env, 10) > -1
