@@ -32,6 +32,10 @@ class Steps(NamedTuple):
         jumps = (self.rows[1:] != self.next_rows[:-1]).any(axis=1)
         return np.flatnonzero(np.r_[True, jumps | self.terminated[:-1] | self.truncated[:-1]])
 
+    def longest(self) -> int:
+        """Return the most steps that go on from each other."""
+        return int(np.diff(np.r_[self.firsts(), len(self.rows)]).max())
+
 
 def with_room(array: NDArray[Any], length: int, fill: float = 0) -> NDArray[Any]:
     """Return `array`, or a longer copy if it has fewer than `length` rows."""

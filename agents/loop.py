@@ -70,7 +70,7 @@ class Loop:
     def adopt(self, plan: Plan) -> None:
         """Explore by `plan` from now on."""
         self.plan, self._planned_at = plan, len(self._task.experience)
-        self._earlier = Earlier(plan.policy, plan.estimate, plan.progress)
+        self._earlier = Earlier(plan.policy, plan.estimate, plan.simulator, plan.progress)
         growth = _GROWTH[plan.progress]
         if plan.progress is Progress.SETTLED:
             growth = min(growth + self._planned_at / _MATURE, _GROWTH[Progress.PERFECT])
@@ -81,7 +81,7 @@ class Loop:
         """Plan on all the experience, without changing what is tried next."""
         began, steps = time.perf_counter(), self._task.steps()
         if purpose is Purpose.FINAL and len(steps.rows) < _THOROUGH * self._final_at:
-            purpose = Purpose.INTERIM
+            purpose = Purpose.REVISED
         plan = self._plan_on(steps, purpose)
         self._final_at = len(steps.rows) if purpose is Purpose.FINAL else self._final_at
         # Where there is one, the last plan's model is tested on the steps that it had not seen.

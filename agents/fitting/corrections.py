@@ -8,12 +8,14 @@ import numpy as np
 from ...core.arrays import Float32Array, FloatArray, IntArray
 from ...core.compiled import vectorized
 from .network import Network, rates
+from .regression import Regression
 
 _WIDTH, _BATCH, _RATE = 48, 128, 0.01
 _MAX_UPDATES = 4000
 _LEAST_ROWS = 1000  # Fewer seldom show more than a regression has found.
 _TESTED = 8  # One row in this many is held out.
-_GAIN = 0.03  # The share of an output's usual error that a correction must remove from those.
+_GAIN = 0.03  # The share of their variance, or of their usual error, that must be removed.
+_NEGLIGIBLE = 0.01  # Of a target's deviation.
 _CARE = 0.3  # Medians are fitted more closely where errors are small: by this power of their size.
 
 
@@ -30,6 +32,34 @@ class Correction:
         """Return the (batch, outputs) values to add, and the logarithms of their usual errors."""
         found, width = self.network(_squash(rows, self.centre, self.scale)), len(self.unit)
         return found[:, :width] * self.unit, found[:, width:]
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """A regression, and its correction if it has one."""
+
+    regression: Regression
+    correction: Correction | None = None
+
+    def __call__(self, rows: FloatArray) -> FloatArray:
+        """Return the (batch, outputs) predictions."""
+        values = self.regression(rows)
+        return values + self.correction(rows)[0] if self.correction else values
+
+
+def correct(
+    regression: Regression, rows: FloatArray, targets: FloatArray, rng: np.random.Generator
+) -> Corrected:
+    """Bring a regression nearer to the mean of its targets.
+
+    Args:
+        regression: a fit of some or all of the rows.
+        rows: (n, size) inputs.
+        targets: (n, outputs) values.
+        rng: draws the batches.
+    """
+    misses, negligible = targets - regression(rows), _NEGLIGIBLE * targets.std(axis=0)
+    return Corrected(regression, fit_correction(rows, misses, negligible, "mean", rng))
 
 
 def fit_correction(
@@ -66,12 +96,13 @@ def fit_correction(
         found = network(inputs.take(batch, axis=0))
         network.descend(_slopes(found, goals, weights, batch, least, is_mean), rate)
 
-    tested, power = goals[::_TESTED], 2 if is_mean else 0.1
-    before, after = (
-        np.mean((np.abs(tested - guesses) + least) ** power, axis=0) ** (1 / power)
-        for guesses in (np.median(tested, axis=0), network(inputs[::_TESTED])[:, : len(unit)])
-    )
-    helps = after < (1 - _GAIN) * before
+    before = goals[::_TESTED] - np.median(goals, axis=0)
+    after = goals[::_TESTED] - network(inputs[::_TESTED])[:, : len(unit)]
+    # The median of lumpy noise may be nearer to most outcomes, but bias the mean.
+    helps = after.var(axis=0) < (1 - _GAIN) * before.var(axis=0)
+    if not is_mean:
+        usual, was = (np.log(np.abs(errors) + least).mean(axis=0) for errors in (after, before))
+        helps |= (usual < was - _GAIN) & (after.var(axis=0) < before.var(axis=0))
     return Correction(centre, scale, network, unit * helps) if helps.any() else None
 
 

@@ -14,7 +14,8 @@ from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.spaces import column_ranges
 from ..actions import Actions
 from ..experience import Steps
-from ..fitting.regression import Regression, Selection, quadratic_terms, regress
+from ..fitting.corrections import Corrected, correct
+from ..fitting.regression import Selection, quadratic_terms, regress
 from ..states.cells import cut_space
 from ..states.circles import find_periods
 from ..task import Task
@@ -61,7 +62,7 @@ class Dynamics(Moves):
     actions: Actions
     may_end: BoolArray
     payoffs: Payoffs
-    mask: Regression | None
+    mask: Corrected | None
     given_reward: Reward | None = None
 
     def step(
@@ -119,7 +120,7 @@ def fit_dynamics(task: Task, steps: Steps, rng: np.random.Generator) -> Dynamics
         actions=task.actions,
         may_end=np.isinf(cells.walls).all(axis=(1, 2)) | (cells.near @ (cells.near @ endings) > 0),
         payoffs=fit_payoffs(steps, codes, gaps, simulate, len(sample), task.gamma, rng),
-        mask=None if steps.offered.all() else _fit_mask(steps.select(sample)),
+        mask=None if steps.offered.all() else _fit_mask(steps.select(sample), rng),
     )
 
 
@@ -131,7 +132,7 @@ def _ranks(groups: IntArray, rng: np.random.Generator) -> IntArray:
     return ranks
 
 
-def _fit_mask(steps: Steps) -> Regression:
-    factors = hinge_factors(steps.rows)
+def _fit_mask(steps: Steps, rng: np.random.Generator) -> Corrected:
+    factors, offered = hinge_factors(steps.rows), steps.offered.astype(float)
     terms = quadratic_terms(factors, steps.rows.shape[1])
-    return regress(factors, steps.rows, steps.offered.astype(float), terms, _MASK)
+    return correct(regress(factors, steps.rows, offered, terms, _MASK), steps.rows, offered, rng)

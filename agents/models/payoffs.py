@@ -1,7 +1,7 @@
 """What a step pays, and whether it ends the episode."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,14 +9,13 @@ from ...bases.products.distances import Distances
 from ...bases.products.factors import hinge_factors
 from ...core.arrays import BoolArray, FloatArray
 from ..experience import Steps
-from ..fitting.corrections import Correction, fit_correction
+from ..fitting.corrections import Corrected, correct
 from ..fitting.logistic import classify
 from ..fitting.regression import Regression, Selection, linear_terms, quadratic_terms, regress
 from .endings import Edge, Hazard, fit_hazard, is_edge, kinds_of_ending, where_seen
 
 _ONGOING, _FINAL = Selection(rounds=5), Selection(rounds=1, limit=12)
 _HOPE = 0.02  # How far a reward may exceed the best that was seen, as a share of their range.
-_NEGLIGIBLE = 0.01  # Of the rewards' deviation.
 _ENDING_RIDGE = 1e-3
 # A blurred edge keeps a plan's distance from an ending that is a loss, but would fake a gain.
 _BLURRED, _SHARP = 2.0, 0.25
@@ -24,19 +23,15 @@ _BLURRED, _SHARP = 2.0, 0.25
 
 @dataclass(frozen=True)
 class Clipped:
-    """A regression, with any correction, that is kept between `low` and `high`."""
+    """A regression that is kept between `low` and `high`."""
 
-    regression: Regression
+    regression: Regression | Corrected
     low: float
     high: float
-    correction: Correction | None = None
 
     def __call__(self, inputs: FloatArray) -> FloatArray:
         """Return the (batch,) rewards."""
-        rewards = self.regression(inputs)
-        if self.correction:
-            rewards += self.correction(inputs)[0]
-        return np.minimum(np.maximum(rewards[:, 0], self.low), self.high)
+        return np.minimum(np.maximum(self.regression(inputs)[:, 0], self.low), self.high)
 
 
 @dataclass(frozen=True)
@@ -100,10 +95,9 @@ def fit_payoffs(
         quadratic_terms(factors, size + codes.shape[1]), linear_terms(factors, inputs.shape[1])
     ]
 
-    def reward(kind: BoolArray, selection: Selection, below: float, above: float) -> Clipped:
+    def reward(kind: BoolArray, selection: Selection) -> Regression:
         own = kept[kind[kept]]
-        fit = regress(factors, inputs[own], rewards[own, None], terms, selection)
-        return Clipped(fit, rewards[kind].min() - below, rewards[kind].max() + above)
+        return regress(factors, inputs[own], rewards[own, None], terms, selection)
 
     def ending(kind: BoolArray, drawn: FloatArray) -> Edge | Hazard:
         real, own = inputs[kept], kind[kept]
@@ -119,12 +113,12 @@ def fit_payoffs(
     if kinds := [kind for kind in kinds_of_ending(rewards, ended) if kind[kept].any()]:
         before, after = simulate()
         drawn = _inputs(before, codes, after, gaps)
-        endings = [(ending(kind, drawn), reward(kind, _FINAL, 0, 0)) for kind in kinds]
-    spread, negligible = np.ptp(rewards[usual]), _NEGLIGIBLE * rewards[usual, None].std(axis=0)
-    ongoing = reward(usual, _ONGOING, spread, _HOPE * spread)
-    misses = rewards[usual, None] - ongoing.regression(inputs[usual])
-    correction = fit_correction(inputs[usual], misses, negligible, "mean", rng)
-    return Payoffs(gaps, replace(ongoing, correction=correction), endings)
+        for kind in kinds:
+            final = Clipped(reward(kind, _FINAL), rewards[kind].min(), rewards[kind].max())
+            endings.append((ending(kind, drawn), final))
+    ongoing = correct(reward(usual, _ONGOING), inputs[usual], rewards[usual, None], rng)
+    low, high = rewards[usual].min(), rewards[usual].max()
+    return Payoffs(gaps, Clipped(ongoing, 2 * low - high, high + _HOPE * (high - low)), endings)
 
 
 def _inputs(

@@ -21,7 +21,7 @@ from .simulator import Policy, Simulator
 
 _WIDTH = 32  # Wider layers did no better, and take longer.
 _STARTS, _COPIES, _LENGTH = 128, 2, 16  # The rollouts of one iteration, and their steps.
-_TRACE = 0.9  # Lambda. Higher leans less on the critic, but is noisier.
+_TRACE = 0.93  # Lambda. Higher leans less on the critic, but is noisier.
 _BATCH = 256
 _CRITIC_RATE, _ACTOR_RATE = 8e-3, 3e-3
 _CLIP = 0.2  # The share by which an iteration may change an action's chance.
@@ -67,7 +67,7 @@ class PolicyIteration:
         self._critic = Network([*widths, 1], rng)
         self._mean, self._unit = 0.0, 1.0  # Of the values, whose standard scores the critic gives.
         self._states, self._firsts = steps.rows, steps.rows[steps.firsts()]
-        self._life = min(np.diff(np.r_[steps.firsts(), len(steps.rows)]).max(), _LIFE)
+        self._life = min(steps.longest(), _LIFE)
         self._rows = self._starts(_STARTS)
 
     @property

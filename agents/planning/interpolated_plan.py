@@ -26,10 +26,10 @@ _PRECISION = 1e-3
 _COVERAGE = 0.5  # The share of the steps that explore, and so do not just follow the policy.
 # As landmarks get this many deviations apart, covering them all gets hopeless. It still finds the
 # columns' ranges, so exploring moves to shifts of the policy only as these steps go by.
-_COARSE, _SHIFTS, _RANGED = (0.25, 0.5), (0.4, 1.0), (1000, 6000)
+_COARSE, _SHIFTS, _RANGED = (0.25, 0.5), (0.5, 1.0), (2000, 6000)
 _LEAST_ALONG = 3  # Cells along each column, if they were a grid.
 # Iterations, times the square root of the steps: a rough model is not worth a long search.
-_EFFORT = {Purpose.INTERIM: 2, Purpose.FINAL: 7, Purpose.FROM_LOG: 4}
+_EFFORT = {Purpose.INTERIM: 2, Purpose.REVISED: 2, Purpose.FINAL: 7, Purpose.FROM_LOG: 4}
 _AMPLE_STEPS = 30_000  # More make the search no longer.
 _OVERDUE = 3  # Times the length of the simulated episodes, after which a real one has gone wrong.
 
@@ -63,14 +63,14 @@ class InterpolatedPlan(Plan):
             dynamics.cells.graph, steps, task.spectrum, dynamics.gaps.periods
         )
         simulator = pessimistic(dynamics, steps, task.gamma)
-        self._simulator = simulator = within_log(simulator, steps) if cautious else simulator
-        self._model = sample_model(simulator, self._stride, rng)
+        self.simulator: Simulator = within_log(simulator, steps) if cautious else simulator
+        self._model = sample_model(self.simulator, self._stride, rng)
         q = self._model.solve(task.gamma, _PRECISION)
         values = q.max(axis=1, keepdims=True)
         gaps = np.maximum(q - values, (q - values)[q > -np.inf].min())
         self.estimate: Policy = Function(space, table=values)
 
-        judge = Judge(simulator, steps, rng)
+        judge = Judge(self.simulator, steps, rng)
         on_graph = judge.trial(Function(space, table=task.actions.outputs(gaps)))
         known = [judge.trial(self._caution.clone)] if cautious else []
         known += [judge.trial(earlier.policy)] if earlier else []
@@ -81,11 +81,15 @@ class InterpolatedPlan(Plan):
                 self.estimate = earlier.values
             trials += self._improve(first, judge, _EFFORT[purpose])
             self.progress = _progress(judge, best_of(trials), known[-1] if earlier else None)
-        worst = min(trials, key=lambda trial: trial.score)
-        # If all tie, a reward may lie beyond the trials' horizon, where only the graph sees it.
-        all_tie = self.progress is not Progress.PERFECT and not best_of(trials).beats(worst)
-        best = on_graph if all_tie else best_of(trials)
-        self._best = self._caution.safest(trials[0], trials[1:]) if cautious else best
+        best, worst = best_of(trials), min(trials, key=lambda trial: trial.score)
+        if cautious:
+            best = self._caution.safest(trials[0], trials[1:])
+        elif self.progress is not Progress.PERFECT and not best.beats(worst):
+            best = on_graph  # A reward may lie beyond the trials' horizon, where only it sees.
+        elif purpose is not Purpose.INTERIM and earlier and earlier.simulator:
+            # Exploring tries out whatever a model promises, but no real step will test an answer.
+            best = judge.confirmed(trials, known[-1], earlier.simulator)
+        self._best = best
         self.policy, self.expected_return = self._best.policy, self._best.value
         blended = getattr(self.policy, "blended", None)
         self.basis_size = len(space.eigenvalues) + (len(blended[0]) if blended else 0)
@@ -96,7 +100,7 @@ class InterpolatedPlan(Plan):
             return []
         space, dynamics, steps = self.representation, self._dynamics, self._steps
         blends = space.blends(dynamics.gaps, steps.rows, 1 - _coarseness(dynamics.cells))
-        method = PolicyIteration(self._simulator, space, blends, steps, judge.rng)
+        method = PolicyIteration(judge.simulator, space, blends, steps, judge.rng)
         method.begin_at(first.policy, self.estimate, first.states)
         iterations, trials = int(effort * min(len(steps.rows), _AMPLE_STEPS) ** 0.5), []
         for policy in method.improve(iterations):
@@ -166,7 +170,7 @@ class InterpolatedPlan(Plan):
 
     @cached_property
     def _caution(self) -> Caution:
-        return Caution(self._task, self._steps, self._simulator, self.representation)
+        return Caution(self._task, self._steps, self.simulator, self.representation)
 
 
 def _coarseness(cells: Cells) -> float:

@@ -15,7 +15,7 @@ from ..models.maps import Map
 from ..states.cells import Cells
 from ..values import LinearQ
 from .representation import Representation
-from .simulator import Policy
+from .simulator import Policy, Simulator
 
 
 class Progress(Enum):
@@ -32,7 +32,8 @@ class Purpose(Enum):
 
     INTERIM = "to gather the next steps by"
     FINAL = "to be the agent's policy"
-    FROM_LOG = "to be that, within what the steps can vouch for as a log"
+    REVISED = "to replace a final one, after only a few more steps"
+    FROM_LOG = "to be final, within what the steps can vouch for as a log"
 
 
 class Shifts(NamedTuple):
@@ -71,6 +72,7 @@ class Earlier(NamedTuple):
 
     policy: Policy
     values: Policy | None = None
+    simulator: Simulator | None = None
     progress: Progress = Progress.IMPROVING
 
 
@@ -83,6 +85,7 @@ class Plan(ABC):
         expected_return: its discounted return in the model, from where episodes began.
         basis_size: the number of smooth features that it was given or chose.
         estimate: a guess at its values, for the next plan to start from.
+        simulator: what it planned in, for the next plan to check its result by.
     """
 
     states: str
@@ -91,6 +94,7 @@ class Plan(ABC):
     expected_return: float
     basis_size: int
     estimate: Policy | None = None
+    simulator: Simulator | None = None
     progress: Progress = Progress.IMPROVING
 
     @abstractmethod

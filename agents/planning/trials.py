@@ -1,5 +1,6 @@
 """Scoring policies on the same simulated episodes."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,15 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import FloatArray
+from ..actions import Chosen
 from ..experience import Steps
 from .simulator import Controller, Policy, Rollouts, Simulator
 
 EPISODES = 64
 MAX_HORIZON = 400
+_FAR_SIGHTED = (0, 0.95, 0.99, 0.997, 1), (0, 0.95, 0.996, 0.997, 1)  # Gammas, and a score's.
 _AMPLE = 120  # Steps. Early episodes are cut short, so up to here a trial outlasts them anyway.
 _STATES = 2000
 _MARGIN = 0.003  # The share of a score by which another must be higher to count as better.
 _TIE = 1e-4
+_DISSENT = 0.05  # By how much two models may differ, as a share of the lead over random actions.
 _FLAW = 2e-4  # The share of the best score by which a perfect policy may fall short.
 
 
@@ -55,16 +59,40 @@ def best_of(trials: Sequence[Trial]) -> Trial:
 class Judge:
     """Plays episodes from the starts of real ones, with the same noise for every policy.
 
-    A score is discounted by the cube root of gamma, so that a slow drift to failure shows in it.
+    Near the default gamma, which mostly stands for no discount, a score looks further ahead if
+    episodes are long. So a slow drift to failure shows in it, and so does a distant prize.
     """
 
     def __init__(self, simulator: Simulator, steps: Steps, rng: np.random.Generator) -> None:
-        self.simulator = replace(simulator, gamma=simulator.gamma ** (1 / 3))
+        self._gamma, longest = simulator.gamma, steps.longest()
+        far = min(float(np.interp(self._gamma, *_FAR_SIGHTED)), 1 - 1 / longest)
+        self.simulator = replace(simulator, gamma=max(far, self._gamma))
         self.rng, firsts = rng, steps.firsts()
         self.starts = steps.rows[np.resize(rng.permutation(firsts), EPISODES)]
         self.horizon = _horizon(steps, self.simulator.gamma)
         self._negligible = _TIE * 5 * float(np.abs(steps.rewards).mean())
         self._draws = rng.random((self.horizon, EPISODES))
+
+    def confirmed(self, trials: Sequence[Trial], last: Trial, other: Simulator) -> Trial:
+        """Return the best trial, counting none as much better than an `other` model finds it.
+
+        A search may have found a flaw that only its own model has. `last` is an earlier result.
+        """
+        second = copy.copy(self)
+        second.simulator = replace(other, gamma=self.simulator.gamma)
+        (aimless,) = self.trials([last.policy], self._at_random)
+        dissent = _DISSENT * max(last.score - aimless.score, 0)
+        best, surest = last, -np.inf
+        for trial in sorted(trials, key=lambda trial: trial.score)[::-1]:
+            if trial.score > surest:
+                score = min(trial.score, second.trial(trial.policy).score + dissent)
+                best, surest = (trial, score) if score > surest else (best, surest)
+        return best
+
+    def _at_random(self, rows: FloatArray, _: int) -> Chosen:
+        dynamics = self.simulator.dynamics
+        odds = self.rng.random((len(rows), len(dynamics.actions.probes)))
+        return dynamics.actions.choose(dynamics.actions.outputs(odds), dynamics.offered(rows))
 
     def has_gained(self, trial: Trial, earlier: Trial) -> bool:
         """Tell whether `trial` beats `earlier` by enough to matter, even with scores near 0."""
@@ -92,7 +120,9 @@ class Judge:
         starts = np.tile(self.starts, (len(policies), 1))
         scores = self.simulator.run(starts, controller, self._draws, path).returns
         stages = Rollouts._make(map(np.array, zip(*path, strict=True)))
-        fading = self.simulator.gamma ** np.arange(len(path))
+        # These turn a score's discounts into gamma's.
+        fading = (self._gamma / self.simulator.gamma if self._gamma else 1) ** np.arange(len(path))
+        undone = 1 / np.maximum(self.simulator.gamma ** np.arange(len(path)), 1e-300)
         found = []
         for index, policy in enumerate(policies):
             own = slice(index * EPISODES, (index + 1) * EPISODES)
@@ -100,15 +130,13 @@ class Judge:
             odds = (stages.discounts[:, own] * fading[:, None]).ravel()
             chosen = self.rng.choice(len(odds), _STATES, p=odds / odds.sum())
             states = stages.rows[:, own][np.divmod(chosen, EPISODES)]
-            length = stages.discounts[:, own].mean(axis=1) @ (1 / np.maximum(fading, 1e-300))
-            found.append(
-                Trial(policy, scores[own], states, float(rewards @ fading**2), float(length))
-            )
+            length = stages.discounts[:, own].mean(axis=1) @ undone
+            found.append(Trial(policy, scores[own], states, float(rewards @ fading), float(length)))
         return found
 
 
 def _horizon(steps: Steps, gamma: float) -> int:
     """Return how long to play: as long as real episodes, and longer where a failure may follow."""
-    longest = int(np.diff(np.r_[steps.firsts(), len(steps.rows)]).max())
+    longest = steps.longest()
     wanted = 2 * longest if steps.terminated.any() else min(2 * longest, max(longest, _AMPLE))
     return min(wanted if steps.truncated.any() else MAX_HORIZON, MAX_HORIZON, int(4 / (1 - gamma)))

@@ -101,14 +101,16 @@ PARTS = {
 }
 BASIS_TASKS = ["WideTwoRoom", "FloorWalls", "FloorTeleporters", "MountainCar", "Pendulum"]
 PART_TASKS = {
+    "eigenvectors": ["FloorBeltsContinuous", "FloorTeleporters", "PuckPush"],
+    "corrections": ["PuckPush", "ChargingBays"],
+    "groups": ["ChargingBays", "TwoEchelon"],
+    "policy iteration": ["Pendulum", "Turntable"],
     "walls": ["FloorWalls", "FloorBelts"],
     "distances": ["Reach", "Turntable"],
-    "invariants": ["Pendulum", "Rover"],
-    "regimes": ["LunarLander", "Hopper", "FloorBelts"],
     "circles": ["Turntable", "BranchCash"],
-    "shifts": ["LunarLander", "Rover", "BranchCash"],
-    "evolution": ["LunarLander", "Rover", "Markdown"],
-    "policy iteration": ["Pendulum", "Markdown"],
+    "regimes": ["FloorTeleporters", "TwoEchelon"],
+    "invariants": ["Reacher", "InvertedDoublePendulum"],
+    "shifts": ["LunarLanderContinuous", "BranchCash"],
 }
 
 
