@@ -36,8 +36,8 @@ class Network:
 
     def __call__(self, inputs: Float32Array) -> Float32Array:
         """Return the (batch, outputs) values."""
-        self._values = rectify(self.hidden, inputs)
-        return np.asarray(self._values[-1] @ self.head[:-1] + self.head[-1])
+        self._values = values = rectify(self.hidden, inputs)
+        return np.asarray(values[-1] @ self.head[:-1] + self.head[-1])
 
     def descend(self, slopes: Float32Array, rate: float) -> None:
         """Take one step against the `slopes` of a loss in the outputs of the last call."""

@@ -1,8 +1,8 @@
 """The functions that values are made of: Laplacian eigenvectors, and products over columns."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -40,13 +40,16 @@ class Representation:
     eigenvalues: FloatArray
     eigenvectors: FloatArray
     factors: Factors
+    _smoothest: dict[int, FloatArray] = field(default_factory=dict, init=False, repr=False)
 
     def inputs(self, rows: FloatArray, reader: Products | None = None) -> FloatArray:
         """Return the rows, followed by the eigenvectors as far as `reader` needs them."""
         count = reader.reach - rows.shape[1] if reader else len(self.eigenvalues)
         if count <= 0:
             return rows
-        smooth = self.graph.extension.interpolate(self._smoothest(count), rows)
+        if count not in self._smoothest:
+            self._smoothest[count] = np.ascontiguousarray(self.eigenvectors[:, :count])
+        smooth = self.graph.extension.interpolate(self._smoothest[count], rows)
         return np.concatenate([rows, smooth], axis=1)
 
     def blends(self, gaps: Distances, rows: FloatArray, fineness: float) -> Blends:
@@ -83,11 +86,6 @@ class Representation:
         """Fit (n, outputs) `targets` on products of the factors."""
         inputs, terms = self.inputs(rows), self._first_terms
         return Function(self, regress(self.factors, inputs, targets, terms, selection, trust))
-
-    @cached_property
-    def _smoothest(self) -> Callable[[int], FloatArray]:
-        eigenvectors = self.eigenvectors
-        return cache(lambda count: np.ascontiguousarray(eigenvectors[:, :count]))
 
     @cached_property
     def _first_terms(self) -> IntArray:
