@@ -1,4 +1,4 @@
-"""Quadratic equations that every state satisfies, such as cos² + sin² = 1.
+"""What every state satisfies: equations such as cos² + sin² = 1, and flags such as level > 2.
 
 Small errors would carry a simulation off them, to where no regression has ever been fitted.
 """
@@ -8,13 +8,16 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
+from ...bases.extensions.tree import Tree, find_leaves
 from ...bases.graphs.neighbor_graphs import unit_scale
-from ...core.arrays import BoolArray, FloatArray
+from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.compiled import vectorized
+from ..fitting.pools import find_pools
 
 _MAX_COLUMNS = 14
 _MAX_EQUATIONS = 8
 _MAX_STATES = 2000
+_MAX_LEVELS, _MAX_FLAGGED = 8, 10_000  # A flag's values and pools, and the states that show it.
 _EXACT = 1e-5  # A relative error that single precision explains.
 
 
@@ -28,6 +31,33 @@ class Invariants(NamedTuple):
     scale: FloatArray
     moves: BoolArray
     forms: FloatArray
+
+
+class Flag(NamedTuple):
+    """A `column` that has one of the `values` in each leaf of a tree on other columns."""
+
+    column: int
+    tree: Tree
+    values: FloatArray
+
+
+def find_flags(states: FloatArray, changes: IntArray) -> list[Flag]:
+    """Return the columns that follow from those with more values, in the order to set them.
+
+    `changes` counts the steps in which each column changed. A tree could fit a few by luck.
+    """
+    states = states[:: -(-len(states) // _MAX_FLAGGED)]
+    levels, flags = np.array([len(np.unique(column)) for column in states.T]), []
+    for j in np.argsort(-levels, kind="stable").tolist():
+        if 1 < levels[j] <= _MAX_LEVELS:
+            finer = states * (levels > levels[j])
+            values, ranks = np.unique(states[:, j], return_inverse=True)
+            tree = find_pools(finer, (10.0 * ranks[:, None]).__getitem__, _MAX_LEVELS)
+            pools = find_leaves(*tree, finer)
+            usual = np.bincount(pools, ranks).astype(int) // np.bincount(pools)
+            if (usual[pools] == ranks).all() and changes[j] > len(usual):
+                flags.append(Flag(j, tree, values[usual]))
+    return flags
 
 
 def find_invariants(states: FloatArray, smooth: BoolArray, moves: BoolArray) -> Invariants:

@@ -14,7 +14,7 @@ from ..experience import Steps
 from ..fitting.corrections import Correction, fit_correction
 from ..fitting.regression import Regression
 from ..states.cells import Cells, build_cells
-from .invariants import Invariants, find_invariants, project
+from .invariants import Flag, Invariants, find_flags, find_invariants, project
 from .motion import Motion
 from .regimes import Misses, Regimes, add_noise, fit_regimes
 
@@ -52,6 +52,7 @@ class Moves:
     bounds: FloatArray
     seen: Range
     invariants: Invariants
+    flags: list[Flag]
 
     def move(
         self, rows: FloatArray, codes: FloatArray, places: IntArray, draws: FloatArray
@@ -74,7 +75,10 @@ class Moves:
         _stop_at_walls(after, landed, rows, places, self.cells.walls, self.slides, self.bounds)
         if len(self.invariants.forms):
             project(after, *self.invariants)
-        return after, _confine(after, draws, *self.seen)
+        strays = _confine(after, draws, *self.seen)
+        for column, tree, values in self.flags:
+            after[:, column] = values[find_leaves(*tree, after)]
+        return after, strays
 
 
 def fit_moves(
@@ -139,6 +143,7 @@ def fit_moves(
         np.array([low, high]),
         seen,
         find_invariants(states, ~seen.whole, np.abs(moves).max(axis=0) > 0),
+        find_flags(states, np.count_nonzero(moves, axis=0)),
     )
 
 

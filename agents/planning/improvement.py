@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...bases.products.blends import Blends
-from ...core.arrays import Float32Array, FloatArray
+from ...core.arrays import BoolArray, Float32Array, FloatArray
 from ..experience import Steps
 from ..fitting.network import Network, rates
+from ..models.roughness import Roughness
 from .choices import Slopes, choices_of
 from .representation import Function, Representation
 from .simulator import Policy, Simulator
@@ -27,6 +28,7 @@ _CRITIC_RATE, _ACTOR_RATE = 8e-3, 3e-3
 _CLIP = 0.2  # The share by which an iteration may change an action's chance.
 _ANYWHERE = 0.5  # The share of rollouts that begin at any real state, and not as an episode does.
 _LIFE = 300  # The steps after which a rollout begins anew on average, if episodes are as long.
+_ROUGH_AGAIN = 0.9  # The share of the rollouts cut at a rough state that go on from a real one.
 _STAGES = 5
 _COPYING, _COPIED = 300, 4000  # The updates that copy a function into a network, and the states.
 
@@ -50,6 +52,7 @@ class PolicyIteration:
         blends: what of it the networks read.
         steps: the experience, whose states rollouts begin at.
         rng: draws everything.
+        rough: where a rollout takes only one step, from a real state, and then asks the critic.
     """
 
     def __init__(
@@ -59,6 +62,7 @@ class PolicyIteration:
         blends: Blends,
         steps: Steps,
         rng: np.random.Generator,
+        rough: Roughness | None = None,
     ) -> None:
         self._simulator, self._space, self._blends, self._rng = simulator, space, blends, rng
         self._choices = choices_of(simulator.dynamics.actions)
@@ -67,7 +71,7 @@ class PolicyIteration:
         self._critic = Network([*widths, 1], rng)
         self._mean, self._unit = 0.0, 1.0  # Of the values, whose standard scores the critic gives.
         self._states, self._firsts = steps.rows, steps.rows[steps.firsts()]
-        self._life = min(steps.longest(), _LIFE)
+        self._life, self._rough = min(steps.longest(), _LIFE), rough
         self._rows = self._starts(_STARTS)
 
     @property
@@ -108,19 +112,22 @@ class PolicyIteration:
         """Go on with the rollouts for a few steps, and return those in a random order."""
         simulator, rng = self._simulator, self._rng
         rows, record = np.tile(self._rows, (_COPIES, 1)), []
+        lives = np.ones(len(rows))
         for draws in np.tile(rng.random((_LENGTH, _STARTS)), _COPIES):
             inputs = self._inputs(rows)
             outputs = self._actor(inputs)
             actions, drawn = self._choices.draw(outputs, simulator.dynamics.offered(rows), rng)
             rows, rewards, onward = simulator.step(rows, actions, draws)
-            record.append((inputs, outputs, drawn, rewards, onward))
-        inputs, outputs, drawn, rewards, onward = map(np.array, zip(*record, strict=True))
-        alive = np.cumprod(np.vstack([np.ones(len(rows)), onward]), axis=0, dtype=np.float64)
-        goes_on = rng.random(_STARTS) < alive[-1, :_STARTS] * (1 - 1 / self._life) ** _LENGTH
+            record.append((inputs, outputs, drawn, rewards, onward, lives))
+            lives = lives * onward
+            if self._rough:
+                lives[self._cut(self._rough, rows, rewards, onward)] = 1
+        inputs, outputs, drawn, rewards, onward, alive = map(np.array, zip(*record, strict=True))
+        goes_on = rng.random(_STARTS) < lives[:_STARTS] * (1 - 1 / self._life) ** _LENGTH
         self._rows = np.where(goes_on[:, None], rows[:_STARTS], self._starts(_STARTS))
 
-        inputs, alive = np.r_[np.concatenate(inputs), self._inputs(rows)], alive[:-1]
-        values = self._mean + self._unit * self._critic(inputs).astype(float).reshape(-1, len(rows))
+        inputs = np.r_[np.concatenate(inputs), self._inputs(rows)]
+        values = self._worth(inputs).reshape(-1, len(rows))
         gains = surprises(rewards, simulator.gamma * onward, values, _TRACE)
         kept = rng.permutation(np.flatnonzero(rng.random(alive.shape) < alive))
         returns = (gains + values[:-1]).ravel()[kept]
@@ -136,6 +143,21 @@ class PolicyIteration:
             advantages,
             ((returns[:, None] - self._mean) / self._unit).astype(np.float32),
         )
+
+    def _cut(
+        self, rough: Roughness, rows: FloatArray, rewards: FloatArray, onward: FloatArray
+    ) -> BoolArray:
+        """Pay the rollouts that came to a rough state its value, and begin them anew, in place."""
+        rng, met = self._rng, rough(rows).reshape(_COPIES, _STARTS).any(axis=0)
+        cut, count = np.tile(met, _COPIES), int(met.sum())
+        rewards[cut] += self._simulator.gamma * onward[cut] * self._worth(self._inputs(rows[cut]))
+        again = rng.random((count, 1)) < _ROUGH_AGAIN
+        starts = np.where(again, rng.choice(rough.states, count), self._starts(count))
+        rows[cut], onward[cut] = np.tile(starts, (_COPIES, 1)), 0
+        return cut
+
+    def _worth(self, inputs: Float32Array) -> FloatArray:
+        return self._mean + self._unit * self._critic(inputs)[:, 0].astype(float)
 
     def _update(self, batch: _Batch, share: float) -> None:
         self._critic.descend(self._critic(batch.inputs) - batch.returns, share * _CRITIC_RATE)

@@ -10,6 +10,7 @@ from ..actions import BoxActions
 from ..experience import Steps
 from ..models.dynamics import Dynamics, Reward
 from ..models.maps import Map, map_of
+from ..models.roughness import find_roughness
 from ..models.sampled import sample_model, stride_of
 from ..states.cells import Cells
 from ..task import Task
@@ -75,8 +76,9 @@ class InterpolatedPlan(Plan):
         known = [judge.trial(self._caution.clone)] if cautious else []
         known += [judge.trial(earlier.policy)] if earlier else []
         trials, self.progress = [*known, on_graph], Progress.AIMLESS
+        self._rough = None if cautious else find_roughness(dynamics, steps, rng)
         if shows_a_preference(steps):
-            first = best_of(trials)
+            first = known[-1] if earlier and self._rough else best_of(trials)
             if earlier and earlier.values and first.policy is earlier.policy:
                 self.estimate = earlier.values
             trials += self._improve(first, judge, _EFFORT[purpose])
@@ -84,6 +86,8 @@ class InterpolatedPlan(Plan):
         best, worst = best_of(trials), min(trials, key=lambda trial: trial.score)
         if cautious:
             best = self._caution.safest(trials[0], trials[1:])
+        elif self._rough and self.progress is not Progress.AIMLESS:
+            best = judge.up_to(self._rough, self.estimate, trials)
         elif self.progress is not Progress.PERFECT and not best.beats(worst):
             best = on_graph  # A reward may lie beyond the trials' horizon, where only it sees.
         elif purpose is not Purpose.INTERIM and earlier and earlier.simulator:
@@ -100,7 +104,7 @@ class InterpolatedPlan(Plan):
             return []
         space, dynamics, steps = self.representation, self._dynamics, self._steps
         blends = space.blends(dynamics.gaps, steps.rows, 1 - _coarseness(dynamics.cells))
-        method = PolicyIteration(judge.simulator, space, blends, steps, judge.rng)
+        method = PolicyIteration(judge.simulator, space, blends, steps, judge.rng, self._rough)
         method.begin_at(first.policy, self.estimate, first.states)
         iterations, trials = int(effort * min(len(steps.rows), _AMPLE_STEPS) ** 0.5), []
         for policy in method.improve(iterations):
@@ -143,7 +147,9 @@ class InterpolatedPlan(Plan):
             return linear_values([policy], task.codec)
         plain, rng = Simulator(self._dynamics, task.gamma), task.planning_rng(self._steps)
         may_change = (
-            not self._cautious and policy.table is None and self.progress is not Progress.PERFECT
+            not (self._cautious or self._rough)
+            and policy.table is None
+            and self.progress is not Progress.PERFECT
         )
         return linear_values(
             action_values(policy, plain, self._steps, self._stride, rng, may_change), task.codec

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ...core.arrays import FloatArray
 from ..experience import Steps
 from ..models.dynamics import Dynamics
+from ..models.roughness import Roughness
 
 Policy: TypeAlias = Callable[[FloatArray], FloatArray]
 """Gives a batch of rows the outputs from which `Actions.choose` takes an action."""
@@ -39,6 +40,7 @@ class Simulator:
         risk: the chance of getting lost in a step, for each unit of `Outcome.strays`.
         loss: the value of being lost.
         hazard: gives rows and their actions a further chance of getting lost.
+        rest: where an episode is not simulated further, and the values that stand for its rest.
     """
 
     dynamics: Dynamics
@@ -47,6 +49,7 @@ class Simulator:
     risk: float = 0.0
     loss: float = 0.0
     hazard: Callable[[FloatArray, NDArray[Any]], FloatArray | float] | None = None
+    rest: tuple[Roughness, Policy] | None = None
 
     def follow(self, policy: Policy) -> Controller:
         """Return the controller that takes the policy's choice among the actions on offer."""
@@ -61,7 +64,11 @@ class Simulator:
         risks = self.risk * outcome.strays + (self.hazard(rows, actions) if self.hazard else 0)
         onward = 1 - outcome.endings
         lost = onward * np.minimum(risks, 1)
-        return outcome.rows, outcome.rewards + self.gamma * self.loss * lost, onward - lost
+        rewards, onward = outcome.rewards + self.gamma * self.loss * lost, onward - lost
+        if self.rest and (stops := self.rest[0](outcome.rows) & (onward > 0)).any():
+            rewards[stops] += self.gamma * onward[stops] * self.rest[1](outcome.rows[stops])[:, 0]
+            onward[stops] = 0
+        return outcome.rows, rewards, onward
 
     def run(
         self,

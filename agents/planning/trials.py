@@ -10,6 +10,7 @@ import numpy as np
 from ...core.arrays import FloatArray
 from ..actions import Chosen
 from ..experience import Steps
+from ..models.roughness import Roughness
 from .simulator import Controller, Policy, Rollouts, Simulator
 
 EPISODES = 64
@@ -20,6 +21,7 @@ _STATES = 2000
 _MARGIN = 0.003  # The share of a score by which another must be higher to count as better.
 _TIE = 1e-4
 _DISSENT = 0.05  # By how much two models may differ, as a share of the lead over random actions.
+_UNSEEN = 0.1  # The share of a score that a policy may be taken to make up in rough states.
 _FLAW = 2e-4  # The share of the best score by which a perfect policy may fall short.
 
 
@@ -50,10 +52,10 @@ class Trial(NamedTuple):
         return self.score > other.score + margin * abs(other.score)
 
 
-def best_of(trials: Sequence[Trial]) -> Trial:
+def best_of(trials: Sequence[Trial], margin: float = _TIE) -> Trial:
     """Return the last of those with the best score, since it has the newest representation."""
     top = max(trials, key=lambda trial: trial.score)
-    return [trial for trial in trials if not top.beats(trial, _TIE)][-1]
+    return [trial for trial in trials if not top.beats(trial, margin)][-1]
 
 
 class Judge:
@@ -78,8 +80,7 @@ class Judge:
 
         A search may have found a flaw that only its own model has. `last` is an earlier result.
         """
-        second = copy.copy(self)
-        second.simulator = replace(other, gamma=self.simulator.gamma)
+        second = self._in(other)
         (aimless,) = self.trials([last.policy], self._at_random)
         dissent = _DISSENT * max(last.score - aimless.score, 0)
         best, surest = last, -np.inf
@@ -88,6 +89,16 @@ class Judge:
                 score = min(trial.score, second.trial(trial.policy).score + dissent)
                 best, surest = (trial, score) if score > surest else (best, surest)
         return best
+
+    def up_to(self, rough: Roughness, values: Policy, trials: Sequence[Trial]) -> Trial:
+        """Return the last trial that is nearly the best, if `values` stand in for rough states."""
+        judge = self._in(replace(self.simulator, rest=(rough, values)))
+        return best_of([judge.trial(trial.policy) for trial in trials], _UNSEEN)
+
+    def _in(self, simulator: Simulator) -> "Judge":
+        other = copy.copy(self)
+        other.simulator = replace(simulator, gamma=self.simulator.gamma)
+        return other
 
     def _at_random(self, rows: FloatArray, _: int) -> Chosen:
         dynamics = self.simulator.dynamics
