@@ -14,9 +14,10 @@ from ..experience import Steps
 from ..fitting.pools import find_pools
 from .dynamics import Dynamics
 
-_MAX_STEPS, _DRAWS, _MAX_POOLS = 30_000, 3, 12
+_MAX_NUMBERS, _DRAWS, _MAX_POOLS = 250_000, 6, 12  # The first limits steps times columns.
 _MOST, _TIMES, _MOVES = 0.85, 2.0, 0.02  # A large miss: twice that quantile, and not negligible.
 _OFTEN = 0.3  # The share of a rough pool's steps that have one.
+_RARE = 0.15  # With more of the steps rough, values would spread too slowly one step at a time.
 _PERSISTENCE, _EVIDENCE = 0.12, 3.0  # Their correlation from step to step, and its z-score.
 
 
@@ -34,8 +35,8 @@ class Roughness:
 
 
 def find_roughness(dynamics: Dynamics, steps: Steps, rng: np.random.Generator) -> Roughness | None:
-    """Return where large misses are common, unless they pass for noise there."""
-    steps = steps.select(slice(-_MAX_STEPS, None))
+    """Return the few states where large misses are common, unless those pass for noise."""
+    steps = steps.select(slice(-_MAX_NUMBERS // steps.rows.shape[1], None))
     rows, arrivals = steps.rows, steps.next_rows
     draws = rng.random((_DRAWS, len(rows)))
     misses = np.array([arrivals - dynamics.step(rows, steps.actions, own).rows for own in draws])
@@ -53,4 +54,5 @@ def find_roughness(dynamics: Dynamics, steps: Steps, rng: np.random.Generator) -
     by_luck = _EVIDENCE * np.linalg.norm(products, axis=0)
     least = np.maximum(by_luck, _PERSISTENCE * np.square(signs[later]).sum(axis=0))
     persist = (products.sum(axis=0) > least).any()
-    return Roughness(tree, flagged, rows[flagged[pools]]) if persist else None
+    rough = rows[flagged[pools]]
+    return Roughness(tree, flagged, rough) if persist and len(rough) < _RARE * len(rows) else None

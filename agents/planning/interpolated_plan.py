@@ -10,7 +10,7 @@ from ..actions import BoxActions
 from ..experience import Steps
 from ..models.dynamics import Dynamics, Reward
 from ..models.maps import Map, map_of
-from ..models.roughness import find_roughness
+from ..models.roughness import Roughness, find_roughness
 from ..models.sampled import sample_model, stride_of
 from ..states.cells import Cells
 from ..task import Task
@@ -76,8 +76,9 @@ class InterpolatedPlan(Plan):
         known = [judge.trial(self._caution.clone)] if cautious else []
         known += [judge.trial(earlier.policy)] if earlier else []
         trials, self.progress = [*known, on_graph], Progress.AIMLESS
-        self._rough = None if cautious else find_roughness(dynamics, steps, rng)
+        self._rough: Roughness | None = None
         if shows_a_preference(steps):
+            self._rough = None if cautious else find_roughness(dynamics, steps, rng)
             first = known[-1] if earlier and self._rough else best_of(trials)
             if earlier and earlier.values and first.policy is earlier.policy:
                 self.estimate = earlier.values
@@ -86,7 +87,7 @@ class InterpolatedPlan(Plan):
         best, worst = best_of(trials), min(trials, key=lambda trial: trial.score)
         if cautious:
             best = self._caution.safest(trials[0], trials[1:])
-        elif self._rough and self.progress is not Progress.AIMLESS:
+        elif self._rough and self.progress in (Progress.IMPROVING, Progress.SETTLED):
             best = judge.up_to(self._rough, self.estimate, trials)
         elif self.progress is not Progress.PERFECT and not best.beats(worst):
             best = on_graph  # A reward may lie beyond the trials' horizon, where only it sees.

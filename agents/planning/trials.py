@@ -21,7 +21,7 @@ _STATES = 2000
 _MARGIN = 0.003  # The share of a score by which another must be higher to count as better.
 _TIE = 1e-4
 _DISSENT = 0.05  # By how much two models may differ, as a share of the lead over random actions.
-_UNSEEN = 0.1  # The share of a score that a policy may be taken to make up in rough states.
+_UNSEEN = 0.1  # The share of that lead which a later policy is taken to make up in rough states.
 _FLAW = 2e-4  # The share of the best score by which a perfect policy may fall short.
 
 
@@ -52,10 +52,10 @@ class Trial(NamedTuple):
         return self.score > other.score + margin * abs(other.score)
 
 
-def best_of(trials: Sequence[Trial], margin: float = _TIE) -> Trial:
+def best_of(trials: Sequence[Trial]) -> Trial:
     """Return the last of those with the best score, since it has the newest representation."""
     top = max(trials, key=lambda trial: trial.score)
-    return [trial for trial in trials if not top.beats(trial, margin)][-1]
+    return [trial for trial in trials if not top.beats(trial, _TIE)][-1]
 
 
 class Judge:
@@ -81,8 +81,7 @@ class Judge:
         A search may have found a flaw that only its own model has. `last` is an earlier result.
         """
         second = self._in(other)
-        (aimless,) = self.trials([last.policy], self._at_random)
-        dissent = _DISSENT * max(last.score - aimless.score, 0)
+        dissent = _DISSENT * self._lead(last)
         best, surest = last, -np.inf
         for trial in sorted(trials, key=lambda trial: trial.score)[::-1]:
             if trial.score > surest:
@@ -93,7 +92,14 @@ class Judge:
     def up_to(self, rough: Roughness, values: Policy, trials: Sequence[Trial]) -> Trial:
         """Return the last trial that is nearly the best, if `values` stand in for rough states."""
         judge = self._in(replace(self.simulator, rest=(rough, values)))
-        return best_of([judge.trial(trial.policy) for trial in trials], _UNSEEN)
+        again = [judge.trial(trial.policy)._replace(value=trial.value) for trial in trials]
+        top = best_of(again)
+        least = top.score - _UNSEEN * judge._lead(top)
+        return [trial for trial in again if trial.score >= least][-1]
+
+    def _lead(self, trial: Trial) -> float:
+        (aimless,) = self.trials([trial.policy], self._at_random)
+        return max(trial.score - aimless.score, 0)
 
     def _in(self, simulator: Simulator) -> "Judge":
         other = copy.copy(self)

@@ -88,12 +88,16 @@ BASES = {"directed": RPI, "undirected": Undirected, "radial": Radial, "table": T
 PARTS = {
     "walls": [patch.object(cells, "find_walls", no_walls)],
     "distances": [patch.object(dynamics, "find_distances", no_distances)],
-    "invariants": [patch.object(moves, "find_invariants", no_invariants)],
+    "invariants": [
+        patch.object(moves, "find_invariants", no_invariants),
+        patch.object(moves, "find_flags", return_value=[]),
+    ],
     "regimes": [patch.object(regimes, "find_pools", one_regime)],
     "groups": [patch.object(regimes, "_LINKED", -1.0)],
     "corrections": [
         patch.object(stage, "fit_correction", return_value=None) for stage in (moves, payoffs)
     ],
+    "roughness": [patch.object(interpolated_plan, "find_roughness", return_value=None)],
     "circles": [patch.object(dynamics, "find_periods", no_circles)],
     "shifts": [patch.object(interpolated_plan, "_SHIFTS", (0, 0))],
     "eigenvectors": [patch.multiple(representation, _READ_ALONG=0, _READ_ACROSS=0)],
@@ -110,6 +114,7 @@ PART_TASKS = {
     "circles": ["Turntable", "BranchCash"],
     "regimes": ["FloorTeleporters", "TwoEchelon"],
     "invariants": ["Reacher", "InvertedDoublePendulum"],
+    "roughness": ["LunarLander", "LunarLanderContinuous", "Spotter"],
     "shifts": ["LunarLanderContinuous", "BranchCash"],
 }
 
