@@ -157,7 +157,7 @@ class PolicyIteration:
         return cut
 
     def _worth(self, inputs: Float32Array) -> FloatArray:
-        return self._mean + self._unit * self._critic(inputs)[:, 0].astype(float)
+        return np.asarray(self._mean + self._unit * self._critic(inputs)[:, 0].astype(float))
 
     def _update(self, batch: _Batch, share: float) -> None:
         self._critic.descend(self._critic(batch.inputs) - batch.returns, share * _CRITIC_RATE)

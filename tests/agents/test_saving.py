@@ -112,6 +112,12 @@ def test_columns_are_matched_by_key_in_load_and_fit(tmp_path):
     np.testing.assert_allclose(loaded.learn(100).q_values(start), [-2.71, -1.9], atol=1e-3)
 
 
+def test_an_agent_can_be_sent_to_another_process(line):
+    probes = np.linspace(-1, 1, 9)[:, None]
+    twin = pickle.loads(pickle.dumps(line))
+    np.testing.assert_array_equal(twin.q_values(probes), line.q_values(probes))
+
+
 def test_the_agents_basis_is_saved_and_pickled_alone(line, tmp_path):
     basis, probes = line.basis, np.linspace(-1, 1, 9)[:, None]
     basis.save(tmp_path / "basis")
