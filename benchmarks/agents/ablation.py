@@ -18,7 +18,8 @@ from scipy.spatial.distance import cdist
 
 from benchmarks.tasks import TASKS
 from eigenrl import RPI
-from eigenrl.agents.models import counted, dynamics, moves, payoffs, regimes
+from eigenrl.agents.fitting import corrections
+from eigenrl.agents.models import counted, dynamics, moves, regimes
 from eigenrl.agents.planning import interpolated_plan, representation
 from eigenrl.agents.planning.improvement import PolicyIteration
 from eigenrl.agents.states import cells
@@ -95,7 +96,7 @@ PARTS = {
     "regimes": [patch.object(regimes, "find_pools", one_regime)],
     "groups": [patch.object(regimes, "_LINKED", -1.0)],
     "corrections": [
-        patch.object(stage, "fit_correction", return_value=None) for stage in (moves, payoffs)
+        patch.object(stage, "fit_correction", return_value=None) for stage in (moves, corrections)
     ],
     "roughness": [patch.object(interpolated_plan, "find_roughness", return_value=None)],
     "circles": [patch.object(dynamics, "find_periods", no_circles)],
