@@ -80,6 +80,8 @@ class Judge:
 
         A search may have found a flaw that only its own model has. `last` is an earlier result.
         """
+        if len(other.dynamics.payoffs.endings) < len(self.simulator.dynamics.payoffs.endings):
+            return best_of(trials)  # It would deny a goal that real steps have since found.
         second = self._in(other)
         dissent = _DISSENT * self._lead(last)
         best, surest = last, -np.inf

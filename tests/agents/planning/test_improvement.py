@@ -89,6 +89,19 @@ def test_a_gain_that_another_model_denies_is_not_taken():
     assert judge.confirmed([last, better, lured], last, sound) is better
 
 
+def test_a_model_that_never_met_the_goal_cannot_deny_it():
+    def line(goal):
+        def move(place, action, rng):
+            after = np.minimum(place + 0.2 * action, 1.5)
+            return after, 50 * (after[0] > goal) - action[0] ** 2, after[0] > goal
+
+        return TimeLimit(Task(box(-9, 9, 1), Box(-1, 1, (1,)), lambda r: r.random(1), move), 20)
+
+    judge, unaware = planning(line(1), 0.9)[1], planning(line(2), 0.9)[1].simulator
+    idle, going = (judge.trial(lambda rows, push=push: push + 0 * rows) for push in (0, 1))
+    assert judge.confirmed([idle, going], idle, unaware) is going
+
+
 def test_a_point_is_steered_by_a_hundred_speeds():
     def move(place, action, rng):
         after = np.clip(place + 0.2 * (action / 99 - 0.5), 0, 1)
