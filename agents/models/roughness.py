@@ -17,8 +17,8 @@ from .dynamics import Dynamics
 _MAX_NUMBERS, _DRAWS, _MAX_POOLS = 250_000, 6, 12  # The first limits steps times columns.
 _MOST, _TIMES, _MOVES = 0.85, 2.0, 0.02  # A large miss: twice that quantile, and not negligible.
 _OFTEN = 0.3  # The share of a rough pool's steps that have one.
-_RARE = 0.15  # With more of the steps rough, values would spread too slowly one step at a time.
 _PERSISTENCE, _EVIDENCE = 0.12, 3.0  # Their correlation from step to step, and its z-score.
+_RARE = 0.15  # With more of the steps rough, values would spread too slowly one step at a time.
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,14 @@ def find_roughness(dynamics: Dynamics, steps: Steps, rng: np.random.Generator) -
     tree = find_pools(rows, lambda members: 10 * rates[members, None], _MAX_POOLS)
     pools = find_leaves(*tree, rows)
     flagged = np.bincount(pools, rates) > _OFTEN * np.bincount(pools)
+    rough = np.flatnonzero(flagged[pools])
+    if len(rough) >= _RARE * len(rows):
+        return None
 
     # If the model is right, a real step is just one more draw, so a sign says nothing of the next.
     signs = (np.sign(misses) * is_large).mean(axis=0)
-    later = np.setdiff1d(np.flatnonzero(flagged[pools]), steps.firsts())
+    later = np.setdiff1d(rough, steps.firsts())
     products = signs[later] * signs[later - 1]
     by_luck = _EVIDENCE * np.linalg.norm(products, axis=0)
     least = np.maximum(by_luck, _PERSISTENCE * np.square(signs[later]).sum(axis=0))
-    persist = (products.sum(axis=0) > least).any()
-    rough = rows[flagged[pools]]
-    return Roughness(tree, flagged, rough) if persist and len(rough) < _RARE * len(rows) else None
+    return Roughness(tree, flagged, rows[rough]) if (products.sum(axis=0) > least).any() else None

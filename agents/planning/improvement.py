@@ -150,6 +150,8 @@ class PolicyIteration:
         """Pay the rollouts that came to a rough state its value, and begin them anew, in place."""
         rng, met = self._rng, rough(rows).reshape(_COPIES, _STARTS).any(axis=0)
         cut, count = np.tile(met, _COPIES), int(met.sum())
+        if not count:
+            return cut
         rewards[cut] += self._simulator.gamma * onward[cut] * self._worth(self._inputs(rows[cut]))
         again = rng.random((count, 1)) < _ROUGH_AGAIN
         starts = np.where(again, rng.choice(rough.states, count), self._starts(count))
